@@ -1,0 +1,1 @@
+"""Find out where an agent's score came from."""

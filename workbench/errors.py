@@ -1,0 +1,25 @@
+"""The one family of errors that reach the user."""
+
+
+class WorkbenchError(Exception):
+    """Bad input or usage: what went wrong and, where there is one, the next step."""
+
+    def __init__(self, message: str, hint: str = "") -> None:
+        super().__init__(message)
+        self.message = message
+        self.hint = hint
+
+    def __str__(self) -> str:
+        return f"{self.message}\n{self.hint}" if self.hint else self.message
+
+
+class ArchiveError(WorkbenchError):
+    """A path holds no run that can be read."""
+
+
+class CaseError(WorkbenchError):
+    """A case cannot be opened or written, or does not hold what was asked for."""
+
+
+class QueryError(WorkbenchError):
+    """A query was refused, failed or was cancelled."""

@@ -1,0 +1,35 @@
+"""What a reader is given and what it must do."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from workbench.model import Run
+
+Progress = Callable[[str], None]
+
+
+def silent(_step: str) -> None:
+    """The progress report of a caller that wants none."""
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What the analyst knows better than the archive does."""
+
+    ref: str | None = None
+    log: str | None = None
+    metric: str | None = None
+    lower_is_better: bool | None = None  # None: work it out
+    base_source: Path | None = None
+
+
+class Reader(Protocol):
+    format: str
+
+    def recognises(self, folder: Path, names: frozenset[str]) -> bool:
+        """Whether `folder`, which holds `names`, is of this format. Asked of every folder."""
+
+    def read(self, folder: Path, options: ReadOptions, progress: Progress) -> Iterator[Run]:
+        """Yield the folder's runs. Raise `ArchiveError` only if nothing in it can be read."""
