@@ -1,0 +1,173 @@
+"""Unified diffs: read them, make them, apply them and write them out.
+
+Lines end at "\\n" and nowhere else, as in git: a carriage return or a form feed is content.
+"""
+
+import difflib
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import pairwise, takewhile
+from typing import NamedTuple
+
+from unidiff.errors import UnidiffParseError
+from unidiff.patch import PatchSet
+
+from workbench._patch_headers import find_header, format_header
+from workbench.model import Change, ChangeKind, Hunk
+from workbench.text import counted, one_line
+
+_NO_NEWLINE = "\\ No newline at end of file\n"
+_CUT_SHORT = "is cut short"
+# No line of a hunk's body starts like either of these, not even in a diff of a diff.
+_HUNK_HEADER = re.compile(r"^@@ -(\d{1,9})(?:,\d{1,9})? \+(\d{1,9})(?:,\d{1,9})? @@ ?(.*)\n", re.M)
+_FILE_HEADER = re.compile(r"^(?:diff --git |--- ).*", re.M)
+_SECTION = re.compile(r"[A-Za-z_$].{0,79}")  # git's default rule for the text after @@
+
+
+class ParsedPatch(NamedTuple):
+    changes: tuple[Change, ...]
+    skipped: tuple[str, ...]  # what could not be read, each starting with "line N: "
+
+    @property
+    def cut_short(self) -> bool:
+        """Whether a hunk lacks lines, so that applying the changes would give the wrong text."""
+        return any(note.endswith(_CUT_SHORT) for note in self.skipped)
+
+
+def parse_patch(text: str) -> ParsedPatch:
+    """Read all that can be read of a patch. Never raises."""
+    text = _as_written(text)
+    files: list[tuple[Change, list[Hunk]]] = []
+    skipped: list[str] = []
+
+    def note_junk(junk: str, line: int) -> None:
+        if lines := [(n, said) for n, said in enumerate(junk.split("\n"), line) if said.strip()]:
+            size, start = counted(len(lines), "line"), one_line(lines[0][1][:400], 80)
+            skipped.append(f"line {lines[0][0]}: skipped {size} of other text: {start}")
+
+    # unidiff gives up on a whole patch at its first fault, so it gets one hunk at a time.
+    line = 1
+    starts = [0, *(match.start() for match in _HUNK_HEADER.finditer(text)), len(text)]
+    for start, end in pairwise(starts):
+        rest = text[start:end]
+        if files and (header := _HUNK_HEADER.match(rest)):
+            body, whole = _hunk_body(split_lines(rest))
+            if body:
+                signed = "".join(" " + row if row[0] in "\r\n" else row for row in body)
+                files[-1][1].append(Hunk(int(header[1]), int(header[2]), signed, header[3]))
+            if not whole:
+                skipped.append(f"line {line}: a hunk of {files[-1][0].path} {_CUT_SHORT}")
+            rest, line = rest[header.end() + sum(map(len, body)) :], line + 1 + len(body)
+        position = 0
+        while found := find_header(rest, position):
+            note_junk(rest[position : found.start], line)
+            files.append((found.change, []))
+            line, position = line + rest.count("\n", position, found.end), found.end
+        note_junk(rest[position:], line)
+        line += rest.count("\n", position)
+    changes = tuple(replace(change, hunks=tuple(hunks)) for change, hunks in files)
+    return ParsedPatch(changes, tuple(skipped))
+
+
+def diff_texts(path: str, before: str | None, after: str | None) -> Change:
+    """The change from one text to another. None stands for a file that is not there."""
+    kind: ChangeKind = "added" if before is None else "deleted" if after is None else "modified"
+    if "\0" in (before or "") or "\0" in (after or ""):
+        return Change(path, kind=kind, binary=True)
+    old, new = split_lines(before or ""), split_lines(after or "")
+    hunks = []
+    for group in difflib.SequenceMatcher(None, old, new).get_grouped_opcodes():
+        rows = []
+        for tag, i, i_end, j, j_end in group:
+            rows += [(" " if tag == "equal" else "-") + line for line in old[i:i_end]]
+            rows += ["+" + line for line in new[j:j_end] if tag != "equal"]
+        text = "".join(row if row.endswith("\n") else f"{row}\n{_NO_NEWLINE}" for row in rows)
+        i, j = group[0][1], group[0][3]
+        above = (_SECTION.match(old[n]) for n in reversed(range(i)))
+        section = next((match[0].rstrip() for match in above if match), "")
+        hunks.append(Hunk(i + bool(old), j + bool(new), text, section))
+    return Change(path, tuple(hunks), kind, before=before, after=after)
+
+
+def apply_hunks(before: str, hunks: Iterable[Hunk]) -> str:
+    """Apply one file's hunks, in order. As in `git apply`, they may have moved but must match."""
+    lines = split_lines(before)
+    after: list[str] = []
+    done = drift = 0
+    for hunk in hunks:
+        old, new = _sides(hunk)
+        stated = hunk.old_start - bool(old)  # an empty side names the line before it
+        places = _places(hunk, stated + drift, first=done, last=len(lines) - len(old))
+        place = next((at for at in places if lines[at : at + len(old)] == old), None)
+        if place is None:
+            raise ValueError(f"the hunk at line {hunk.old_start} does not match")
+        after += lines[done:place] + new
+        done, drift = place + len(old), place - stated
+    return "".join(after + lines[done:])
+
+
+def format_patch(changes: Iterable[Change]) -> str:
+    """A patch for `git apply`. A change holds no mode and no binary content, so neither does it."""
+    parts = []
+    for change in changes:
+        if change.binary or (change.kind == "modified" and not change.hunks):
+            continue
+        parts.append(format_header(change))
+        for hunk in change.hunks:
+            old, new = map(len, _sides(hunk))
+            header = f"@@ -{hunk.old_start},{old} +{hunk.new_start},{new} @@ {hunk.section}"
+            parts += [header.rstrip(), "\n", hunk.text.removesuffix("\n"), "\n"]
+    return "".join(parts)
+
+
+def split_lines(text: str) -> list[str]:
+    """The lines as a diff counts them, with their endings."""
+    *lines, last = text.split("\n")
+    return [line + "\n" for line in lines] + ([last] if last else [])
+
+
+def _as_written(text: str) -> str:
+    """Undo what an editor did. Git ends its own header lines with a bare newline."""
+    text = text.removeprefix("\ufeff")
+    if (header := _FILE_HEADER.search(text)) and header[0].endswith("\r"):
+        text = text.replace("\r\n", "\n")
+    return text if text.endswith("\n") else text + "\n"
+
+
+def _hunk_body(lines: list[str]) -> tuple[list[str], bool]:
+    """The lines of the hunk whose header comes first, and whether they are all there."""
+    body = list(takewhile(lambda line: line[0] in " +-\\" or line in ("\n", "\r\n"), lines[1:]))
+    try:
+        hunk = PatchSet(["--- a\n", "+++ b\n", lines[0], *body])[0][0]
+    except UnidiffParseError:
+        if [line[:4] for line in body[-2:]] == ["--- ", "+++ "]:  # the next file's header
+            del body[-2:]
+        return body, False
+    size = sum(line.line_type not in ("", "\\") for line in hunk)
+    size += sum(line[0] == "\\" for line in body)  # unidiff knows only the English marker
+    return body[:size], True
+
+
+def _sides(hunk: Hunk) -> tuple[list[str], list[str]]:
+    """The lines that a hunk expects and those it leaves, exactly."""
+    old: list[str] = []
+    new: list[str] = []
+    for row, following in pairwise([*hunk.text.removesuffix("\n").split("\n"), ""]):
+        line = row[1:] if following.startswith("\\") else row[1:] + "\n"
+        if not row.startswith(("+", "\\")):
+            old.append(line)
+        if not row.startswith(("-", "\\")):
+            new.append(line)
+    return old, new
+
+
+def _places(hunk: Hunk, expected: int, first: int, last: int) -> Iterator[int]:
+    """Where a hunk may start, nearest first. Context that stops short marks an end of the file."""
+    signs = [line.sign for line in hunk.lines()]
+    if " " in signs:
+        first = first if signs[-1] == " " else max(first, last)
+        last = last if hunk.old_start > 1 else min(last, 0)
+    expected = min(max(expected, first), last)
+    for distance in range(last - first + 1):
+        yield from (at for at in (expected + distance, expected - distance) if first <= at <= last)

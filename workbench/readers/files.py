@@ -1,0 +1,78 @@
+"""Reading a file of an archive, which may be damaged, oddly saved or hostile."""
+
+import codecs
+import os
+import stat
+from pathlib import Path
+
+from workbench.errors import ArchiveError
+
+MAX_FILE_BYTES = 256 * 2**20  # logs and transcripts of real runs reach a few MB
+
+# UTF-32 first: its little-endian mark starts with UTF-16's.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32-le"),
+    (codecs.BOM_UTF32_BE, "utf-32-be"),
+    (codecs.BOM_UTF16_LE, "utf-16-le"),
+    (codecs.BOM_UTF16_BE, "utf-16-be"),
+)
+# Which of every four bytes are zero in text that is mostly ASCII.
+_ZERO_LANES = {
+    (False, True, True, True): "utf-32-le",
+    (True, True, True, False): "utf-32-be",
+    (False, True, False, True): "utf-16-le",
+    (True, False, True, False): "utf-16-be",
+}
+
+
+def decode(data: bytes) -> str:
+    """The text that was saved as these bytes, line endings untouched. Never raises."""
+    for mark, encoding in _MARKS:
+        if data.startswith(mark):
+            return data[len(mark) :].decode(encoding, errors="replace")
+    if wide := _wide_encoding(data[:4096]):
+        return data.decode(wide, errors="replace")
+    unmarked = data.removeprefix(codecs.BOM_UTF8)
+    try:
+        return unmarked.decode()
+    except UnicodeDecodeError:
+        text = unmarked.decode(errors="replace")
+    # cp1252 text hardly ever forms a UTF-8 sequence, so these show UTF-8 with some damage.
+    sound = len(text) - len(text.encode("ascii", errors="ignore")) - text.count("\ufffd")
+    if len(unmarked) < len(data) or sound >= text.count("\ufffd"):
+        return text
+    return data.decode("cp1252", errors="replace")
+
+
+def read_text(path: Path, within: Path) -> str:
+    """The text of a regular file under `within`, or an `ArchiveError` that says why not."""
+    return decode(read_bytes(path, within))
+
+
+def read_bytes(path: Path, within: Path) -> bytes:
+    """As `read_text`, for content that must stay exact."""
+    try:
+        real = Path(os.path.realpath(path))  # Path.resolve raises RuntimeError on a loop
+        if not real.is_relative_to(os.path.realpath(within)):
+            raise ArchiveError(f"{path} leads outside {within}, so it was not read.")
+        status = real.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise ArchiveError(f"{path} is not a regular file.")
+        if status.st_size > MAX_FILE_BYTES:
+            raise ArchiveError(f"{path} is over the limit of {MAX_FILE_BYTES >> 20} MB a file.")
+        return real.read_bytes()
+    except FileNotFoundError:
+        raise ArchiveError(f"{path} is missing.") from None
+    except OSError as error:
+        raise ArchiveError(f"{path} cannot be read: {error.strerror}.") from error
+    except ValueError as error:  # a name taken from an archive may hold a NUL
+        raise ArchiveError(f"{str(path)!r} is not a possible file name.") from error
+
+
+def _wide_encoding(start: bytes) -> str | None:
+    if b"\0" not in start:
+        return None
+    if len(start) == 2:  # one character
+        start *= 2
+    a, b, c, d = (2 * start[lane::4].count(0) > len(start[lane::4]) for lane in range(4))
+    return _ZERO_LANES.get((a, b, c, d))
