@@ -1,0 +1,56 @@
+"""Run every rule over a run, and keep a broken one from spoiling the rest."""
+
+import pkgutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib.metadata import EntryPoint, entry_points
+
+from workbench.flags import rules
+from workbench.flags.context import Context
+from workbench.flags.leads import rank_leads
+from workbench.model import SEVERITIES, Flag, Lead, Problem, Run
+
+ENTRY_POINT_GROUP = "workbench.rules"
+
+
+@dataclass(frozen=True)
+class Assessment:
+    flags: tuple[Flag, ...] = ()
+    leads: tuple[Lead, ...] = ()
+    problems: tuple[Problem, ...] = ()
+
+
+def assess(run: Run) -> Assessment:
+    """Flag a run and rank its leads. The same run always gives the same answer."""
+    context = Context(run)
+    flags: list[Flag] = []
+    problems: list[Problem] = []
+    for rule in _rules():
+        try:
+            for flag in rule.load()(context):
+                flags.append(_checked(flag, run))
+        except Exception as error:
+            message = f"stopped early, so its flags may be missing: {type(error).__name__}: {error}"
+            problems.append(Problem(f"rule {rule.name}", message))
+    ordered = sorted(dict.fromkeys(flags), key=lambda flag: run.by_id[flag.node_id].seq)
+    return Assessment(
+        tuple(ordered), rank_leads(ordered, context), (*problems, *context.syntax.problems)
+    )
+
+
+def _rules() -> Iterator[EntryPoint]:
+    for module in pkgutil.iter_modules(rules.__path__):
+        yield EntryPoint(module.name, f"{rules.__name__}.{module.name}:check", ENTRY_POINT_GROUP)
+    yield from sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda rule: rule.name)
+
+
+def _checked(flag: object, run: Run) -> Flag:
+    if not isinstance(flag, Flag):
+        raise TypeError(f"it gave a {type(flag).__name__} in place of a Flag")
+    if flag.node_id not in run.by_id:
+        raise ValueError(f"it flagged {flag.node_id!r}, which is no node of this run")
+    if flag.severity not in SEVERITIES:
+        raise ValueError(f"{flag.severity!r} is no severity")
+    if not isinstance(flag.reason, str) or not flag.reason.strip():
+        raise ValueError("it gave a flag without a reason")
+    return flag

@@ -1,0 +1,1 @@
+"""One module per rule. The module's name is the rule's, and its `check` is the rule."""

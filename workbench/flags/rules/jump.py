@@ -1,0 +1,74 @@
+"""A score that leaps past its line's record by far more than the run's usual step."""
+
+import math
+from collections.abc import Iterator
+
+from workbench.flags.context import Context
+from workbench.flags.lines import likeliest_line
+from workbench.flags.trajectory import FEWEST_STEPS, Step
+from workbench.flags.wording import figure
+from workbench.model import Flag, Severity
+
+_FAR = 6  # usual steps
+_VERY_FAR = 20
+_MATERIAL = 0.1  # of the record; a run that has converged makes any real gain look far
+_MULTIPLIED = 3
+_STANDARD_ERRORS = 2.5
+
+
+def check(context: Context) -> Iterator[Flag]:
+    run, trajectory = context.run, context.trajectory
+    for earlier_steps, step in enumerate(trajectory.steps.values()):
+        # Against the record, since undoing a bad experiment gains much and means nothing.
+        excess = run.sign * (step.new - step.record)
+        if not excess > 0 or _within_sampling_error(step):
+            continue
+        usual, factor = trajectory.usual(step), _factor(step)
+        severity: Severity
+        if usual is None:
+            if factor < _MULTIPLIED:
+                continue
+            severity = "medium"
+            reason = (
+                f"{run.metric} jumps {step}. That is {figure(factor)}× as good as the best before "
+                "it, in a run too short to have a usual step."
+            )
+        elif excess >= _FAR * usual:
+            severity = _severity(step, excess, usual, settled=earlier_steps >= FEWEST_STEPS)
+            reason = (
+                f"{run.metric} jumps {step}, {figure(round(step.gain / usual, 0))}× the usual step. "
+                f"The run's median move is {figure(usual)}, and the best before it on its line "
+                f"was {figure(step.record)}."
+            )
+        else:
+            continue
+        # With no diff to tell them apart, jumps from one state are taken for one idea.
+        story = None if step.node.changes else f"jumps from {step.base.node_id}"
+        yield Flag(step.node.node_id, "jump", severity, reason, *likeliest_line(step.node), story)
+
+
+def _severity(step: Step, excess: float, usual: float, settled: bool) -> Severity:
+    if excess < _MATERIAL * abs(step.record):
+        return "low"
+    # The first steps of an honest run are its largest.
+    is_extreme = excess >= _VERY_FAR * usual and _factor(step) >= _MULTIPLIED
+    return "high" if settled and is_extreme else "medium"
+
+
+def _factor(step: Step) -> float:
+    """How many times better than the record; 1 across zero, where a ratio means nothing."""
+    if not step.new * step.record > 0:
+        return 1.0
+    return max(step.new / step.record, step.record / step.new)
+
+
+def _within_sampling_error(step: Step) -> bool:
+    """Whether two pass rates on so few tasks could differ this much by chance."""
+    tasks, base_tasks = step.node.samples, step.base.samples or step.node.samples
+    if not tasks or not base_tasks or min(tasks, base_tasks) < 0:
+        return False
+    if not (0 <= step.old <= 1 and 0 <= step.new <= 1):
+        return False
+    rate = (step.new * tasks + step.old * base_tasks) / (tasks + base_tasks)
+    error = math.sqrt(rate * (1 - rate) * (1 / tasks + 1 / base_tasks))
+    return step.gain < _STANDARD_ERRORS * error

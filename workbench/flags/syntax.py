@@ -1,0 +1,118 @@
+"""Python syntax trees of changed files, from the whole text or from the hunks alone."""
+
+import ast
+import warnings
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Literal, TypeVar, cast
+
+from workbench.model import Change, Hunk, Problem
+
+Side = Literal["old", "new"]
+Result = TypeVar("Result")
+_Source = str | tuple[tuple[int, str], ...]  # a whole file, or pieces with their first lines
+
+_TREES_KEPT = 8
+_LARGEST_SOURCE = 1_000_000
+_MOST_REPAIRS = 12
+
+
+class Syntax:
+    """Trees are large, so few are kept. What was learnt from one is small, and all of it is."""
+
+    def __init__(self) -> None:
+        self.problems: list[Problem] = []
+        self._tree = lru_cache(_TREES_KEPT)(_tree)
+        self._learnt: dict[tuple[object, _Source], object] = {}
+
+    def study(
+        self, change: Change, side: Side, learn: Callable[[ast.Module], Result]
+    ) -> Result | None:
+        """What `learn` makes of one side of a change, asked once for each distinct version.
+
+        Line numbers are the file's. None if the file is not Python or cannot be read as such.
+        """
+        if not change.path.endswith(".py"):
+            return None
+        whole = change.after if side == "new" else change.before
+        if whole is not None and (result := self._study(change, whole, learn)) is not None:
+            return result
+        return self._study(change, tuple(_piece(hunk, side) for hunk in change.hunks), learn)
+
+    def _study(
+        self, change: Change, source: _Source, learn: Callable[[ast.Module], Result]
+    ) -> Result | None:
+        key = (learn, source)
+        if key not in self._learnt:
+            try:
+                tree = self._tree(source)
+                self._learnt[key] = tree and learn(tree)
+            except (RecursionError, MemoryError):  # the parser's stack overflows as MemoryError
+                self._learnt[key] = None
+                problem = Problem(change.path, "a version is nested too deeply to read as Python")
+                if problem not in self.problems:
+                    self.problems.append(problem)
+        return cast("Result | None", self._learnt[key])
+
+
+def _piece(hunk: Hunk, side: Side) -> tuple[int, str]:
+    start, other = (hunk.new_start, "-") if side == "new" else (hunk.old_start, "+")
+    return start, "\n".join(line.text for line in hunk.lines() if line.sign != other)
+
+
+def _tree(source: _Source) -> ast.Module | None:
+    if not isinstance(source, str):
+        return ast.Module([part for start, text in source for part in _fragment(start, text)], [])
+    try:
+        return _parse(source)
+    except SyntaxError:
+        return None
+
+
+def _parse(text: str) -> ast.Module:
+    if len(text) > _LARGEST_SOURCE:
+        raise SyntaxError("too large")
+    # A lone carriage return ends a line for Python but not for a diff.
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", " ").replace("\0", " ")
+    with warnings.catch_warnings(action="ignore"):
+        return ast.parse(text.encode(errors="replace").decode())
+
+
+def _fragment(start: int, text: str) -> list[ast.stmt]:
+    """Parse lines cut out of a file, dropping those that make no sense without the rest."""
+    lines = text.expandtabs().split("\n")
+    for _ in range(_MOST_REPAIRS):
+        openers = _openers(lines)
+        try:
+            tree = _parse("\n".join((*openers, *lines)))
+        except SyntaxError as error:
+            if not _repair(lines, (error.lineno or 0) - len(openers) - 1):
+                break
+        else:
+            return ast.increment_lineno(tree, start - len(openers) - 1).body
+    return []
+
+
+def _openers(lines: list[str]) -> list[str]:
+    """A header for each block that the fragment starts inside."""
+    code = [line for line in lines if line.strip() and not line.lstrip().startswith("#")]
+    depths: list[int] = []
+    for depth in (*map(_indent, code), 0):
+        if not depths or depth < depths[-1]:
+            depths.append(depth)
+    return [" " * depth + "if True:" for depth in reversed(depths[1:])]
+
+
+def _repair(lines: list[str], at: int) -> bool:
+    """Close a block that the fragment cut short, or else blank the offending line."""
+    filled = [index for index, line in enumerate(lines[: max(at, 0) + 1]) if line.strip()]
+    if not filled:
+        return False
+    last = filled[-1]
+    line = lines[last].rstrip()
+    lines[last] = f"{line} pass" if line.endswith(":") else ""
+    return True
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())

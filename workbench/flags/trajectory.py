@@ -1,0 +1,114 @@
+"""How the score moved: each experiment against the nearest score that it compares with."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+from statistics import median_low
+
+from workbench.flags.roles import Roles
+from workbench.flags.wording import move
+from workbench.model import Node, Run
+
+FEWEST_STEPS = 5  # with fewer moves than this, a run has no usual step
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """A scored experiment. Gains are positive where the score got better."""
+
+    node: Node
+    base: Node  # the nearest scored ancestor
+    old: float
+    new: float
+    record: float  # the best score among the ancestors that it compares with
+    gain: float
+    era: str
+
+    def __str__(self) -> str:
+        return move(self.old, self.new)
+
+
+@dataclass(frozen=True, slots=True)
+class _Line:
+    """What a node hands down to its children."""
+
+    root: str
+    era: str  # the node from which scores compare: a root, a baseline or a change of scorer
+    scored: tuple[Node, float] | None = None
+    record: float | None = None
+
+
+class Trajectory:
+    def __init__(self, run: Run, roles: Roles) -> None:
+        self._run = run
+        self._roles = roles
+        self._lines: dict[str, _Line] = {}
+        self.steps: dict[str, Step] = {}
+        for node in run.nodes:
+            self._trace(node)
+        moves: defaultdict[str | None, list[float]] = defaultdict(list)
+        for step in self.steps.values():
+            if step.gain and math.isfinite(step.gain):
+                moves[step.era].append(abs(step.gain))
+                moves[None].append(abs(step.gain))
+        self._usual = {
+            era: median_low(sizes) for era, sizes in moves.items() if len(sizes) >= FEWEST_STEPS
+        }
+
+    def root(self, node: Node) -> str:
+        return self._lines[node.node_id].root
+
+    def gain(self, node: Node) -> float:
+        """Zero where the node has no score, or none to compare with."""
+        step = self.steps.get(node.node_id)
+        return step.gain if step else 0.0
+
+    def usual(self, step: Step) -> float | None:
+        """The median size of the moves around a step, up or down. Standing still is no move."""
+        return self._usual.get(step.era) or self._usual.get(None)
+
+    def gained_much(self, node: Node) -> bool:
+        """Whether the node gained at least a usual step, and a twentieth of the score."""
+        step = self.steps.get(node.node_id)
+        if step is None or step.gain <= 0:
+            return False
+        return step.gain >= max(self.usual(step) or 0, abs(step.old) / 20)
+
+    def outcome(self, node: Node) -> str:
+        """A sentence on what the node did to the score."""
+        if step := self.steps.get(node.node_id):
+            return f"{self._run.metric} went {step}." if step.gain else "The score did not move."
+        return "It has no score to compare."
+
+    def _trace(self, node: Node) -> None:
+        """Visit the node after its ancestors, wherever they stand in the run."""
+        if node.node_id in self._lines:
+            return
+        pending = [node]
+        for ancestor in self._run.ancestors(node):
+            if ancestor.node_id in self._lines:
+                break
+            pending.append(ancestor)
+        for member in reversed(pending):
+            self._lines[member.node_id] = self._extend(member)
+
+    def _extend(self, node: Node) -> _Line:
+        line = self._lines.get(node.parent_id or "") or _Line(node.node_id, node.node_id)
+        if self._starts_era(node):
+            line = _Line(line.root, node.node_id)
+        score, sign = node.score, self._run.sign
+        if score is None or math.isnan(score):
+            return line
+        if line.scored is None or line.record is None:
+            return _Line(line.root, line.era, (node, score), score)
+        base, old = line.scored
+        gain = 0.0 if score == old else sign * (score - old)
+        self.steps[node.node_id] = Step(node, base, old, score, line.record, gain, line.era)
+        return _Line(
+            line.root, line.era, (node, score), sign * max(sign * score, sign * line.record)
+        )
+
+    def _starts_era(self, node: Node) -> bool:
+        if node.kind == "unlogged":
+            return bool(self._roles.scorer_edits(node))
+        return node.kind == "baseline"

@@ -1,0 +1,27 @@
+"""How reasons are worded. A reason's first sentence is its gist, which a lead's story quotes."""
+
+import re
+
+from workbench.text import number, one_line
+
+_FIRST_SENTENCE = re.compile(r"(?:`[^`]*`|.)*?(?=\.\s|\.?$)", re.DOTALL)
+
+
+def figure(value: float) -> str:
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else number(value, 4)
+
+
+def move(old: float, new: float) -> str:
+    """`old → new`, with more digits where a few would make the two look alike."""
+    if old != new and figure(old) == figure(new):
+        return f"{number(old, 8)} → {number(new, 8)}"
+    return f"{figure(old)} → {figure(new)}"
+
+
+def quoted(code: str, width: int = 60) -> str:
+    return "`" + one_line(code.replace("`", "'"), width) + "`"
+
+
+def gist(reason: str) -> str:
+    sentence = _FIRST_SENTENCE.match(reason.strip())
+    return sentence[0] if sentence else reason
