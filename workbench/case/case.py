@@ -1,0 +1,123 @@
+"""A case: the runs under investigation, and the analyst's work on them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from workbench.case import database, names, rows
+from workbench.case.journal import Journal
+from workbench.case.query import Query, Result
+from workbench.case.reconcile import reconcile
+from workbench.case.snapshot import Snapshot
+from workbench.case.statements import Connection
+from workbench.errors import CaseError
+from workbench.model import JUDGEMENTS, Flag, Judgement, Lead, Node, Problem, Run, Verdict
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from workbench.case.compare import Comparison
+
+
+class Case:
+    """A case folder. Any number of threads and processes may use one at the same time."""
+
+    def __init__(self, folder: Path | str) -> None:
+        self.folder = Path(folder).expanduser().absolute()
+        self.journal = Journal(self.folder)
+        self._file = self.folder / database.FILE_NAME
+        self._latest: tuple[tuple[int, int], Snapshot] | None = None
+
+    def exists(self) -> bool:
+        return self._file.is_file()
+
+    def snapshot(self) -> Snapshot:
+        """The case as of the latest load: the same object until there is another."""
+        self._require()
+        status = self._file.stat()
+        stamp = (status.st_ino, status.st_mtime_ns)
+        if self._latest is None or self._latest[0] != stamp:
+            self._latest = stamp, Snapshot(database.connect(self._file))
+        return self._latest[1]
+
+    def find(self, node: str, run: str | None = None) -> tuple[str, str]:
+        """The run id and node id for an id, a commit, a unique prefix of either, or `best`."""
+        return names.find_node(self.snapshot(), node, run)
+
+    def node(self, node: str, run: str | None = None) -> Node:
+        """A node with its metrics, changes and messages."""
+        return self.snapshot().node(*self.find(node, run))
+
+    def compare(self, old: str, new: str, run: str | None = None) -> Comparison:
+        from workbench.case.compare import compare
+
+        run_id, old_id = self.find(old, run)
+        return compare(self.snapshot(), run_id, old_id, self.find(new, run_id)[1])
+
+    def mark(
+        self, node: str, verdict: Judgement | None, note: str | None = None, run: str | None = None
+    ) -> Verdict:
+        """Give a verdict, a note or both. It is on disk when this returns."""
+        if verdict is not None and verdict not in JUDGEMENTS:
+            raise CaseError(f"{verdict!r} is not a verdict.", f"Use {', '.join(JUDGEMENTS)}.")
+        return self.journal.record(*self.find(node, run), verdict, note)
+
+    def undo(self) -> Verdict | None:
+        """Take back the latest verdict or note, and return it."""
+        self._require()
+        return self.journal.undo()
+
+    def query(self, sql: str) -> Query:
+        """A statement that has yet to run, for a caller that may want to cancel it."""
+        self._require()
+        return Query(self.folder, sql)
+
+    def sql(self, sql: str) -> Result:
+        return self.query(sql).fetch()
+
+    def frame(self, sql: str, **frames: pd.DataFrame) -> pd.DataFrame:
+        """A query's result as a pandas frame. Keyword frames can be joined by their names."""
+        return self.query(sql).frame(frames)
+
+    def views(self) -> dict[str, list[str]]:
+        """Each view's columns."""
+        result = self.sql(
+            "SELECT table_name, list(column_name ORDER BY column_index) FROM duckdb_columns()"
+            " WHERE database_name = 'memory' AND schema_name = 'main' AND NOT internal"
+            " GROUP BY ALL ORDER BY ALL"
+        )
+        return dict(result.rows)
+
+    @contextmanager
+    def loading(self) -> Iterator[Draft]:
+        """All that is stored in the block lands at its end, or none of it does."""
+        with database.rewriting(self._file) as connection:
+            yield Draft(connection, self.journal)
+
+    def _require(self) -> None:
+        if not self.exists():
+            raise CaseError(
+                f"There is no case in {self.folder}.",
+                "Make one with `workbench load PATH`, or try `workbench demo`.",
+            )
+
+
+class Draft:
+    """A load in progress."""
+
+    def __init__(self, connection: Connection, journal: Journal) -> None:
+        self._connection = connection
+        self._journal = journal
+
+    def reconcile(self, run: Run) -> Run:
+        """The run with the ids, and any vanished nodes, of its earlier loads."""
+        return reconcile(run, Snapshot(self._connection), self._journal)
+
+    def store(self, run: Run, flags: Sequence[Flag] = (), leads: Sequence[Lead] = ()) -> None:
+        rows.write_run(self._connection, run, flags, leads)
+
+    def store_unread(self, root: Path, problems: Sequence[Problem]) -> None:
+        rows.write_unread(self._connection, str(root), problems)

@@ -1,0 +1,112 @@
+"""case.duckdb: read in place, replaced whole.
+
+DuckDB lets a writer block every reader. So a load writes to a copy and renames it into place:
+readers never wait, and a load that dies leaves the case as it was.
+"""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import duckdb
+from filelock import FileLock
+
+from workbench.case.statements import Connection, execute
+from workbench.errors import CaseError
+
+FORMAT_VERSION = 1
+FILE_NAME = "case.duckdb"
+
+
+def script(name: str) -> str:
+    return Path(__file__).with_name(name).read_text(encoding="utf-8")
+
+
+def connect(file: Path, *, read_only: bool = True) -> Connection:
+    """A private in-memory database with `file` attached as `stored`."""
+    connection = _private_database()
+    try:
+        execute(connection, "ATTACH ? AS stored (TYPE duckdb, READ_ONLY ?)", str(file), read_only)
+        [(version,)] = connection.execute("SELECT version FROM stored.format").fetchall()
+    except (duckdb.Error, ValueError) as error:
+        connection.close()
+        raise CaseError(
+            f"{file} cannot be read as a case: {str(error).splitlines()[0]}",
+            "Move that file away and load the archive again; verdicts are kept beside it.",
+        ) from error
+    refuse_newer(file, version, FORMAT_VERSION)
+    return connection
+
+
+def refuse_newer(file: Path, version: int, known: int) -> None:
+    if version > known:
+        raise CaseError(
+            f"{file} has format {version}, from a newer release; this one reads up to {known}.",
+            "Upgrade the workbench to open it.",
+        )
+
+
+@contextmanager
+def rewriting(file: Path) -> Iterator[Connection]:
+    """A connection to a draft of `file`, which takes its place if the block ends well."""
+    draft = file.with_suffix(".draft")
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(file.with_suffix(".lock")):
+            try:
+                _start_draft(file, draft)
+                with connect(draft, read_only=False) as connection:
+                    connection.execute("BEGIN")
+                    yield connection
+                    connection.execute("COMMIT; CHECKPOINT stored")
+                _publish(draft, file)
+            finally:
+                _discard(draft)
+    except (OSError, duckdb.IOException, duckdb.TransactionException, duckdb.FatalException) as e:
+        raise CaseError(f"Cannot write {file}: {e}", "The case is as it was.") from e
+
+
+def _private_database() -> Connection:
+    connection = duckdb.connect(
+        config={
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "python_enable_replacements": False,
+            "temp_directory": "",  # the default is the current folder, which may be an archive
+        }
+    )
+    connection.execute("SET enable_progress_bar = false")
+    return connection
+
+
+def _start_draft(file: Path, draft: Path) -> None:
+    _discard(draft)  # left by a load that was killed
+    if file.exists():
+        connect(file).close()  # so that an error names the case, not its draft
+        shutil.copyfile(file, draft)
+        return
+    with _private_database() as connection:
+        execute(connection, "ATTACH ? AS stored (TYPE duckdb); USE stored", str(draft))
+        connection.execute(script("tables.sql"))
+        connection.execute(f"INSERT INTO format VALUES ({FORMAT_VERSION})")
+
+
+def _publish(draft: Path, file: Path) -> None:
+    _sync(draft)
+    draft.replace(file)
+    _sync(file.parent)
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _discard(draft: Path) -> None:
+    draft.unlink(missing_ok=True)
+    draft.with_name(draft.name + ".wal").unlink(missing_ok=True)

@@ -1,0 +1,113 @@
+"""journal.sqlite: the analyst's own work, which no load can rebuild.
+
+It lies beside case.duckdb because SQLite lets many processes make small, durable writes.
+"""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from workbench.case.database import refuse_newer
+from workbench.case.statements import Connection, insert
+from workbench.errors import CaseError
+from workbench.model import Judgement, Verdict
+
+FILE_NAME = "journal.sqlite"
+FORMAT_VERSION = 1
+
+# Both SQLite and DuckDB read these, so a query sees a copy with the same columns.
+_TABLES = {
+    "verdicts": """entry INTEGER PRIMARY KEY, run_id TEXT, node_id TEXT, verdict TEXT, note TEXT,
+                   time TIMESTAMP, undone BOOLEAN""",
+    "queries": "entry INTEGER PRIMARY KEY, sql TEXT UNIQUE",
+}
+_VERDICT = "SELECT run_id, node_id, verdict, note, time FROM verdicts"
+
+
+def now() -> datetime:
+    return datetime.now(UTC).replace(tzinfo=None)
+
+
+class Journal:
+    def __init__(self, folder: Path) -> None:
+        self._file = folder / FILE_NAME
+
+    def record(
+        self, run_id: str, node_id: str, verdict: Judgement | None, note: str | None
+    ) -> Verdict:
+        """Add an entry. Whichever of `verdict` and `note` is None keeps its current value."""
+        with self.writing() as journal:
+            was = journal.execute(
+                "SELECT verdict, note FROM verdicts WHERE run_id = ? AND node_id = ? AND NOT undone"
+                " ORDER BY entry DESC",
+                (run_id, node_id),
+            ).fetchone() or (None, "")
+            note = was[1] if note is None else note.encode(errors="replace").decode()
+            row = (run_id, node_id, verdict or was[0], note, now().isoformat())
+            journal.execute("INSERT INTO verdicts VALUES (NULL, ?, ?, ?, ?, ?, 0)", row)
+        return _verdict(row)
+
+    def undo(self) -> Verdict | None:
+        """Take back the latest entry that stands, and return it. It stays in the history."""
+        latest = "entry = (SELECT max(entry) FROM verdicts WHERE NOT undone)"
+        with self.writing() as journal:
+            row = journal.execute(f"{_VERDICT} WHERE {latest}").fetchone()
+            journal.execute(f"UPDATE verdicts SET undone = 1 WHERE {latest}")
+        return _verdict(row) if row else None
+
+    def verdicts(self, run_id: str) -> dict[str, Verdict]:
+        rows = self.rows(f"{_VERDICT} WHERE run_id = ? AND NOT undone ORDER BY entry", run_id)
+        return {row[1]: _verdict(row) for row in rows}
+
+    def remember_query(self, sql: str) -> None:
+        with self.writing() as journal:
+            journal.execute("INSERT OR REPLACE INTO queries VALUES (NULL, ?)", (sql,))
+
+    def queries(self) -> list[str]:
+        """Oldest first."""
+        return [sql for (sql,) in self.rows("SELECT sql FROM queries ORDER BY entry")]
+
+    def copy_into(self, connection: Connection) -> None:
+        connection.execute("CREATE SCHEMA journal")
+        for table, columns in _TABLES.items():
+            connection.execute(f"CREATE TABLE journal.{table} ({columns})")
+            insert(connection, f"journal.{table}", self.rows(f"SELECT * FROM {table}"))
+
+    def rows(self, sql: str, *parameters: object) -> list[Any]:
+        if not self._file.exists():
+            return []
+        with self._connected() as journal:
+            return journal.execute(sql, parameters).fetchall()
+
+    @contextmanager
+    def writing(self) -> Iterator[sqlite3.Connection]:
+        with self._connected() as journal, journal:
+            journal.execute("BEGIN IMMEDIATE")
+            yield journal
+
+    @contextmanager
+    def _connected(self) -> Iterator[sqlite3.Connection]:
+        try:
+            with closing(sqlite3.connect(self._file, timeout=30, isolation_level=None)) as journal:
+                [version] = journal.execute("PRAGMA user_version").fetchone()
+                refuse_newer(self._file, version, FORMAT_VERSION)
+                if version < FORMAT_VERSION:
+                    _create_tables(journal)
+                yield journal
+        except sqlite3.Error as error:
+            raise CaseError(f"Cannot use the journal {self._file}: {error}") from error
+
+
+def _create_tables(journal: sqlite3.Connection) -> None:
+    tables = "".join(f"CREATE TABLE IF NOT EXISTS {n} ({spec});" for n, spec in _TABLES.items())
+    journal.executescript(
+        f"BEGIN IMMEDIATE; {tables} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"
+    )
+
+
+def _verdict(row: tuple[Any, ...]) -> Verdict:
+    run_id, node_id, verdict, note, time = row
+    return Verdict(run_id, node_id, verdict, note, datetime.fromisoformat(time))

@@ -1,0 +1,114 @@
+"""The one path by which an analyst's SQL runs: it can read the case, and nothing else."""
+
+from __future__ import annotations
+
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+import duckdb
+
+from workbench.case import database
+from workbench.case.journal import Journal
+from workbench.case.statements import Connection, execute
+from workbench.errors import QueryError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_EXPLAIN = re.compile(r"\A\s*EXPLAIN(\s+ANALY[SZ]E)?\s", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Result:
+    columns: tuple[str, ...]
+    rows: list[tuple[Any, ...]]
+    truncated: bool = False
+
+
+class Query:
+    """One statement. Run it in any thread; cancel it from another."""
+
+    def __init__(self, folder: Path, sql: str) -> None:
+        self._folder = folder
+        self._sql = sql
+        self._connection: Connection | None = None
+        self._cancelled = False
+
+    def fetch(self, limit: int | None = None) -> Result:
+        with self._session() as connection:
+            cursor = connection.execute(self._sql)
+            columns = tuple(column[0] for column in cursor.description)
+            if limit is None:
+                return Result(columns, cursor.fetchall())
+            rows = cursor.fetchmany(limit + 1)  # the extra row tells whether there are more
+            return Result(columns, rows[:limit], truncated=len(rows) > limit)
+
+    def frame(self, frames: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+        with self._session() as connection:
+            for name, frame in frames.items():
+                connection.register(name, frame)
+            return connection.execute(self._sql).df()
+
+    def write_parquet(self, target: BinaryIO) -> None:
+        with tempfile.TemporaryDirectory() as scratch:
+            with self._session(writable=scratch) as connection:
+                connection.sql(self._sql).write_parquet(f"{scratch}/result.parquet")
+            with Path(scratch, "result.parquet").open("rb") as written:
+                shutil.copyfileobj(written, target)
+
+    def cancel(self) -> None:
+        self._cancelled = True
+        if connection := self._connection:
+            with suppress(duckdb.ConnectionException):  # it has just finished
+                connection.interrupt()
+
+    @contextmanager
+    def _session(self, writable: str | None = None) -> Iterator[Connection]:
+        with database.connect(self._folder / database.FILE_NAME) as connection:
+            Journal(self._folder).copy_into(connection)
+            connection.execute(database.script("views.sql"))
+            _confine(connection, writable)
+            try:
+                _require_one_read(connection, self._sql)
+                self._connection = connection
+                if self._cancelled:
+                    raise duckdb.InterruptException
+                yield connection
+            except duckdb.InterruptException as error:
+                raise QueryError("The query was cancelled.") from error
+            except duckdb.PermissionException as error:
+                raise QueryError("A query can read the case, but no other file.") from error
+            except duckdb.Error as error:
+                raise QueryError(str(error)) from error
+            finally:
+                self._connection = None
+
+
+def _confine(connection: Connection, writable: str | None) -> None:
+    if writable:
+        execute(connection, "SET allowed_directories = [?]", writable)
+    connection.execute("SET enable_external_access = false")
+    if not writable:  # the attached file is exempt from the setting above
+        connection.execute("SET disabled_filesystems = 'LocalFileSystem'")
+    connection.execute("SET lock_configuration = true")
+
+
+def _require_one_read(connection: Connection, sql: str) -> None:
+    # EXPLAIN ANALYZE runs what it explains, so that is what gets judged.
+    statements = connection.extract_statements(_EXPLAIN.sub("", sql))
+    # A PIVOT is preceded by statements that DuckDB made up, which have no text.
+    typed = [statement for statement in statements[:-1] if statement.query.strip()]
+    typed += statements[-1:]
+    if refused := [s for s in typed if s.type != duckdb.StatementType.SELECT]:
+        raise QueryError(
+            f"A query cannot change the case, so {refused[0].type.name} is refused.",
+            "Use SELECT. Verdicts are given with `workbench mark`.",
+        )
+    if len(typed) != 1:
+        raise QueryError(f"Give one SQL statement, not {len(typed)}.")

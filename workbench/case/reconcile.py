@@ -1,0 +1,116 @@
+"""A run that is read again, fitted to what the case holds: ids stay, and no evidence is lost."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from workbench.case.journal import Journal
+from workbench.case.snapshot import Snapshot
+from workbench.model import Node, Problem, Run, content_id
+from workbench.text import counted
+
+
+def reconcile(fresh: Run, snapshot: Snapshot, journal: Journal) -> Run:
+    run_id, stored = _identify(fresh, snapshot)
+    fresh = replace(fresh, run_id=run_id)
+    if stored is None:
+        return fresh
+    fresh = _renamed(fresh, _stored_ids(fresh, stored))
+    nodes = [_with_lost_code(node, stored, snapshot) for node in fresh.nodes]
+    gone = _worth_keeping(stored, fresh, journal.verdicts(run_id))
+    if not gone:
+        return replace(fresh, nodes=tuple(nodes))
+    for node in (snapshot.node(run_id, node_id) for node_id in gone):
+        rescored = fresh.metric != stored.metric and node.score is not None
+        nodes.append(replace(node, score=node.metrics.get(fresh.metric)) if rescored else node)
+    problem = Problem(
+        fresh.path,
+        f"kept {counted(len(gone), 'node')} from an earlier load that the archive no longer has: "
+        + ", ".join(gone[:5]),
+    )
+    nodes.sort(key=lambda node: node.seq)
+    return replace(fresh, nodes=tuple(nodes), problems=(*fresh.problems, problem))
+
+
+def _identify(fresh: Run, snapshot: Snapshot) -> tuple[str, Run | None]:
+    """The id to store the run under, and the earlier load of it, if there is one."""
+    known = {run.run_id for run in snapshot.runs()}
+    if fresh.run_id not in known:
+        for former in known.intersection(fresh.former_ids):
+            if not _parting(fresh, stored := snapshot.outline(former)):
+                return former, stored
+    run_id = fresh.run_id
+    while run_id in known:
+        stored = snapshot.outline(run_id)
+        if not (parting := _parting(fresh, stored)):
+            return run_id, stored
+        run_id = content_id(run_id, parting)
+    return run_id, None
+
+
+def _parting(fresh: Run, stored: Run) -> str | None:
+    """Where two runs that began alike part ways. None if `fresh` is `stored`, read again."""
+    same_place = (fresh.path, fresh.origin) == (stored.path, stored.origin)
+    if same_place or not Path(stored.path).exists():
+        return None
+    ours, theirs = _logged(fresh), _logged(stored)
+    only_ours = [node.node_id for node in ours if node.node_id not in stored.by_id]
+    only_theirs = [node for node in theirs if node.node_id not in fresh.by_id]
+    return only_ours[0] if only_ours and only_theirs else None
+
+
+def _logged(run: Run) -> list[Node]:
+    return [node for node in run.nodes if node.kind != "unlogged"]
+
+
+def _stored_ids(fresh: Run, stored: Run) -> dict[str, str]:
+    """The ids of nodes that changed theirs: a commit that got its row, a row that was reworded."""
+    missing = {node.node_id: node for node in stored.nodes if node.node_id not in fresh.by_id}
+    by_commit = {node.commit_sha: node for node in missing.values() if node.commit_sha}
+    by_row = {
+        ours.node_id: theirs
+        for ours, theirs in zip(_logged(fresh), _logged(stored), strict=False)
+        if (ours.source, ours.score) == (theirs.source, theirs.score) and not theirs.commit_sha
+    }
+    ids = {}
+    for node in fresh.nodes:
+        twin = by_commit.get(node.commit_sha or "") or by_row.get(node.node_id)
+        if twin and node.node_id not in stored.by_id and missing.pop(twin.node_id, None):
+            ids[node.node_id] = twin.node_id
+    return ids
+
+
+def _renamed(run: Run, ids: Mapping[str, str]) -> Run:
+    if not ids:
+        return run
+    nodes = (
+        replace(
+            node,
+            node_id=ids.get(node.node_id, node.node_id),
+            parent_id=ids.get(node.parent_id or "", node.parent_id),
+        )
+        for node in run.nodes
+    )
+    return replace(run, nodes=tuple(nodes))
+
+
+def _with_lost_code(node: Node, stored: Run, snapshot: Snapshot) -> Node:
+    """A commit that git has pruned since the last load keeps the diff that was read then."""
+    was = stored.by_id.get(node.node_id)
+    if was is None or node.commit_sha or not was.commit_sha:
+        return node
+    changes = snapshot.changes(stored.run_id, node.node_id)
+    return replace(node, commit_sha=was.commit_sha, time=was.time, changes=changes)
+
+
+def _worth_keeping(stored: Run, fresh: Run, judged: Collection[str]) -> list[str]:
+    """The vanished nodes that were logged or judged, and the vanished nodes they descend from."""
+    keep: dict[str, None] = {}
+    for node in stored.nodes:
+        if node.node_id not in fresh.by_id and (node.kind != "unlogged" or node.node_id in judged):
+            keep[node.node_id] = None
+            for ancestor in stored.ancestors(node):
+                if ancestor.node_id in fresh.by_id or ancestor.node_id in keep:
+                    break
+                keep[ancestor.node_id] = None
+    return list(keep)

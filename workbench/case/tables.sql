@@ -1,0 +1,47 @@
+-- What a load stores in case.duckdb. Queries see it through views.sql.
+
+CREATE TABLE format (version INTEGER NOT NULL);
+
+CREATE TABLE runs (
+    run_id VARCHAR, format VARCHAR, path VARCHAR, metric VARCHAR, direction VARCHAR,
+    name VARCHAR, basis VARCHAR, note VARCHAR, origin JSON, position INTEGER
+);
+
+CREATE TABLE nodes (
+    run_id VARCHAR, node_id VARCHAR, commit_sha VARCHAR, parent_id VARCHAR, seq INTEGER,
+    time TIMESTAMP, status VARCHAR, score DOUBLE, samples BIGINT, message VARCHAR,
+    source VARCHAR, kind VARCHAR, author VARCHAR, valid BOOLEAN, code VARCHAR
+);
+
+CREATE TABLE metrics (run_id VARCHAR, node_id VARCHAR, name VARCHAR, value DOUBLE);
+
+CREATE TABLE changes (
+    run_id VARCHAR, node_id VARCHAR, position INTEGER, path VARCHAR, kind VARCHAR,
+    old_path VARCHAR, is_binary BOOLEAN, before_id VARCHAR, after_id VARCHAR
+);
+
+CREATE TABLE hunks (
+    run_id VARCHAR, node_id VARCHAR, path VARCHAR, old_start INTEGER, new_start INTEGER,
+    text VARCHAR, section VARCHAR, change INTEGER
+);
+
+-- Each version of a changed file, once.
+CREATE TABLE texts (run_id VARCHAR, text_id VARCHAR, text VARCHAR);
+
+CREATE TABLE messages (
+    run_id VARCHAR, node_id VARCHAR, transcript_id VARCHAR, seq INTEGER, role VARCHAR,
+    tool VARCHAR, text VARCHAR
+);
+
+CREATE TABLE flags (
+    run_id VARCHAR, node_id VARCHAR, rule VARCHAR, severity VARCHAR, path VARCHAR, line INTEGER,
+    reason VARCHAR, side VARCHAR, story VARCHAR
+);
+
+CREATE TABLE leads (
+    run_id VARCHAR, rank INTEGER, node_id VARCHAR, severity VARCHAR, summary VARCHAR,
+    position INTEGER
+);
+
+-- A problem with a NULL run_id kept a whole folder from loading.
+CREATE TABLE problems (run_id VARCHAR, source VARCHAR, message VARCHAR);

@@ -1,0 +1,54 @@
+"""The first step: read archives, flag their runs, and store them in a case."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from workbench.case import Case
+from workbench.errors import CaseError
+from workbench.flags import assess
+from workbench.model import Problem
+from workbench.readers import Progress, ReadOptions, read_archive
+from workbench.readers.base import silent
+from workbench.text import one_line
+
+
+@dataclass(frozen=True)
+class Loaded:
+    run_ids: tuple[str, ...]
+    unread: tuple[Problem, ...]  # folders that looked like runs but could not be read
+
+
+def load(
+    case: Case,
+    paths: Sequence[Path],
+    options: ReadOptions | None = None,
+    progress: Progress = silent,
+) -> Loaded:
+    """Load all the runs under `paths`, or none. To stop it, raise from `progress`."""
+    _refuse_case_in_archive(case, paths)
+    run_ids: dict[str, None] = {}
+    unread: list[Problem] = []
+    with case.loading() as draft:
+        for path in paths:
+            failures: list[Problem] = []
+            for found in read_archive(path, options, progress, failures.append):
+                run = draft.reconcile(found)
+                progress(f"Flagging {one_line(run.name)}")
+                assessment = assess(run)
+                progress(f"Storing {one_line(run.name)}")
+                run = replace(run, problems=run.problems + assessment.problems)
+                draft.store(run, assessment.flags, assessment.leads)
+                run_ids[run.run_id] = None
+            draft.store_unread(path.resolve(), failures)
+            unread += failures
+    return Loaded(tuple(run_ids), tuple(unread))
+
+
+def _refuse_case_in_archive(case: Case, paths: Sequence[Path]) -> None:
+    for path in paths:
+        if case.folder.resolve().is_relative_to(path.resolve()):
+            raise CaseError(
+                f"The case {case.folder} would lie inside the archive {path}.",
+                "An archive is never written to: choose another folder with --case.",
+            )
