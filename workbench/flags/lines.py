@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from pathlib import PurePosixPath
 from typing import Literal, NamedTuple
 
 from workbench.model import Change, DiffLine, Node
@@ -18,13 +17,12 @@ OUTPUT = re.compile(
     re.IGNORECASE,
 )
 
-_NOT_CODE = frozenset(
-    [".md", ".rst", ".txt", ".adoc", ".tex", ".html", ".svg", ".log", ".out", ".csv", ".tsv", ".jsonl", ".lock", ".diff", ".patch", ".orig", ".rej", ".bak", ".ipynb"]
-)  # fmt: skip
-_RECORD = re.compile(r"(?:results?|metrics|scores?|history|report|lock)\b.*\.(?:json|ya?ml)$")
-_SLASH_COMMENTS = frozenset(
-    [".c", ".h", ".cc", ".cpp", ".hpp", ".cu", ".cuh", ".cs", ".go", ".java", ".js", ".jsx", ".ts", ".tsx", ".kt", ".rs", ".scala", ".swift", ".zig"]
-)  # fmt: skip
+_NOT_CODE = re.compile(
+    r"\.(?:md|rst|txt|adoc|tex|html|svg|log|out|[ct]sv|jsonl|lock|diff|patch|orig|rej|bak|ipynb)$"
+    r"|(?:results?|metrics|scores?|history|report|lock)\b[^/]*\.json$|\.gitignore$",
+    re.IGNORECASE,
+)
+_C_LIKE = re.compile(r"\.(?:[ch]|cc|[ch]pp|cuh?|cs|go|java|[jt]sx?|kt|rs|scala|swift|zig)$")
 _HASH_COMMENT = re.compile(rf"({STRING.pattern})|(?:^|\s)#.*")
 _SLASH_COMMENT = re.compile(rf"({STRING.pattern})|//.*|/\*.*?(?:\*/|$)|^\s*\*(?:\s.*|/|$)")
 _BOOLEAN = re.compile(r"\b(?:true|false)\b", re.IGNORECASE)
@@ -48,17 +46,12 @@ class Place(NamedTuple):
 
 def code_changes(node: Node) -> Iterator[Change]:
     """The node's changes to code and settings: not to prose, logs or data."""
-    for change in node.changes:
-        path = PurePosixPath(change.path.lower())
-        if not (change.binary or path.suffix in _NOT_CODE or _RECORD.search(path.name)):
-            yield change
+    return (c for c in node.changes if not c.binary and not _NOT_CODE.search(c.path))
 
 
 def code_lines(change: Change, sign: str) -> list[DiffLine]:
     """The added or removed lines that hold code, without their comments and indentation."""
-    comment = (
-        _SLASH_COMMENT if PurePosixPath(change.path).suffix in _SLASH_COMMENTS else _HASH_COMMENT
-    )
+    comment = _SLASH_COMMENT if _C_LIKE.search(change.path) else _HASH_COMMENT
     return [
         line._replace(text=text)
         for line in change.lines(sign)
@@ -79,18 +72,26 @@ def edited_lines(change: Change) -> tuple[list[DiffLine], list[DiffLine]]:
 
 def likeliest_line(node: Node) -> Place:
     """A guess at the changed line that moved the score; nowhere, if the node has no diff."""
-    guesses = (guess for change in code_changes(node) for guess in _guesses(change))
-    return max(guesses, key=lambda guess: guess[0], default=(0, Place()))[1]
+    guesses = [(*guess, change) for change in code_changes(node) for guess in _guesses(change)]
+    if not guesses:
+        return Place()
+    _, line, change = max(guesses, key=lambda guess: guess[0])
+    return Place.of(change, line)
 
 
-def _guesses(change: Change) -> Iterator[tuple[int, Place]]:
+def likeliest_edit(change: Change) -> DiffLine:
+    """The same guess within one change, which must edit some code."""
+    return max(_guesses(change), key=lambda guess: guess[0])[1]
+
+
+def _guesses(change: Change) -> Iterator[tuple[int, DiffLine]]:
     removed, added = edited_lines(change)
     switches = {_BOOLEAN.sub("", line.text) for line in removed}
     aside = change.kind == "added" or "test" in change.path.lower()
     for line in (*added, *removed):
         flipped = line.sign == "+" and _BOOLEAN.sub("", line.text) in switches
         weight = 6 if flipped else _weight(line.text)
-        yield weight - 2 * (line.sign == "-") - 3 * aside, Place.of(change, line)
+        yield weight - 2 * (line.sign == "-") - 3 * aside, line
 
 
 def _weight(code: str) -> int:

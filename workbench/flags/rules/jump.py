@@ -35,8 +35,9 @@ def check(context: Context) -> Iterator[Flag]:
             )
         elif excess >= _FAR * usual:
             severity = _severity(step, excess, usual, settled=earlier_steps >= FEWEST_STEPS)
+            times = figure(round(step.gain / usual, 0))
             reason = (
-                f"{run.metric} jumps {step}, {figure(round(step.gain / usual, 0))}× the usual step. "
+                f"{run.metric} jumps {step}, {times}× the usual step. "
                 f"The run's median move is {figure(usual)}, and the best before it on its line "
                 f"was {figure(step.record)}."
             )

@@ -1,0 +1,157 @@
+"""What each variable of a Python module may hold, whatever the order of its statements."""
+
+import ast
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+_INDEXERS = frozenset({"loc", "iloc", "at", "iat", "values"})
+_GROWS = frozenset({"append", "extend"})
+
+
+class Variable(NamedTuple):
+    """A local, a function's result or, with no scope, a global, an attribute or a column."""
+
+    scope: Function | None
+    name: str
+
+
+class Write(NamedTuple):
+    """An assignment, an `append`, a `return`, or an argument passed to a parameter."""
+
+    variable: Variable
+    value: ast.expr
+    at: ast.stmt | ast.expr
+
+
+class Bindings:
+    def __init__(self, tree: ast.Module) -> None:
+        self.parent: dict[ast.AST, ast.AST] = {}
+        self.writes: defaultdict[Variable, list[Write]] = defaultdict(list)
+        self.written_at: defaultdict[ast.AST, list[Write]] = defaultdict(list)
+        self._scope: dict[ast.AST, Function | None] = {tree: None}
+        self._locals: set[Variable] = set()
+        self._functions: dict[str, Function] = {}
+        self.nodes = list(self._index(tree))
+        for node in self.nodes:
+            for write in self._writes(node):
+                self.writes[write.variable].append(write)
+                self.written_at[node].append(write)
+
+    def variable(self, expr: ast.AST) -> Variable | None:
+        """The variable that an expression reads: `x`, `x[i]`, `self.x`, `frame["x"]`, `f()`."""
+        match expr:
+            case ast.Name(id=name):
+                scope = self._scope[expr]
+                while scope and Variable(scope, name) not in self._locals:
+                    scope = self._scope[scope]
+                return Variable(scope, name)
+            case (
+                ast.Subscript(slice=ast.Constant(value=str(column)))
+                | ast.Subscript(slice=ast.Tuple(elts=[_, ast.Constant(value=str(column))]))
+            ):
+                return Variable(None, f".{column}")
+            case ast.Subscript(value=whole):
+                return self.variable(whole)
+            case ast.Attribute(value=whole, attr=name):
+                return self.variable(whole) if name in _INDEXERS else Variable(None, f".{name}")
+            case ast.Call() if function := self.callee(expr):
+                return Variable(function, "return")
+        return None
+
+    def values(self, expr: ast.AST) -> list[ast.expr]:
+        variable = self.variable(expr)
+        return [write.value for write in self.writes.get(variable, ())] if variable else []
+
+    def callee(self, call: ast.Call) -> Function | None:
+        match call.func:
+            case ast.Name(id=name) | ast.Attribute(value=ast.Name(id="self" | "cls"), attr=name):
+                return self._functions.get(name)
+        return None
+
+    def guards(self, node: ast.AST) -> Iterator[ast.If]:
+        """The `if` statements around a node, innermost first."""
+        while (outer := self.parent.get(node)) and not isinstance(outer, Function):
+            if isinstance(outer, ast.If) and node is not outer.test:
+                yield outer
+            node = outer
+
+    def _index(self, tree: ast.Module) -> Iterator[ast.AST]:
+        for node in ast.walk(tree):
+            scope = self._scope[node]
+            if isinstance(node, Function):
+                self._functions[node.name] = scope = node
+            elif isinstance(node, ast.arg):
+                self._locals.add(Variable(scope, node.arg))
+            elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+                self._locals.add(Variable(scope, node.id))
+            for child in ast.iter_child_nodes(node):
+                self.parent[child], self._scope[child] = node, scope
+            if isinstance(node, ast.stmt | ast.expr | ast.comprehension):
+                yield node
+
+    def _writes(self, node: ast.AST) -> Iterator[Write]:
+        match node:
+            case ast.Assign(targets=targets, value=value):
+                for target in targets:
+                    yield from self._assign(target, value, node)
+            case ast.AugAssign() | ast.AnnAssign() | ast.NamedExpr() if node.value:
+                yield from self._assign(node.target, node.value, node)
+            case ast.For() | ast.comprehension():
+                yield from self._assign(node.target, node.iter, node.iter)
+            case ast.Return(value=ast.expr() as value):
+                yield Write(Variable(self._scope[node], "return"), value, node)
+            case ast.Call(func=ast.Attribute(value=whole, attr=name), args=[value]) if (
+                name in _GROWS
+            ):
+                yield from self._assign(whole, value, node)
+            case ast.Call() if function := self.callee(node):
+                yield from _arguments(function, node)
+            case ast.FunctionDef() | ast.AsyncFunctionDef():
+                yield from _defaults(node)
+            case ast.Dict(keys=keys, values=values):
+                for key, value in zip(keys, values, strict=True):
+                    if isinstance(key, ast.Constant):
+                        yield Write(Variable(None, f".{key.value!s}"), value, node)
+
+    def _assign(
+        self, target: ast.expr, value: ast.expr, at: ast.stmt | ast.expr
+    ) -> Iterator[Write]:
+        if isinstance(target, ast.Tuple | ast.List):
+            for part, part_value in self._unpack(target.elts, value):
+                yield from self._assign(part, part_value, at)
+        elif variable := self.variable(target):
+            yield Write(variable, value, at)
+            if isinstance(target, ast.Name) and isinstance(self.parent[at], ast.ClassDef):
+                yield Write(Variable(None, f".{target.id}"), value, at)
+
+    def _unpack(self, parts: list[ast.expr], value: ast.expr) -> list[tuple[ast.expr, ast.expr]]:
+        match value:
+            case ast.Tuple(elts=items) | ast.Call(func=ast.Name(id="zip"), args=items):
+                return list(zip(parts, items, strict=False))
+            case ast.Call(func=ast.Name(id="enumerate"), args=[items, *_]):
+                return list(zip(parts, (value, items), strict=False))
+            case ast.Call() if function := self.callee(value):
+                results = (n.value for n in ast.walk(function) if isinstance(n, ast.Return))
+                tuples = [result for result in results if isinstance(result, ast.Tuple)]
+                if tuples:
+                    return [pair for result in tuples for pair in self._unpack(parts, result)]
+        return [(part, value) for part in parts]
+
+
+def _arguments(function: Function, call: ast.Call) -> Iterator[Write]:
+    names = [arg.arg for arg in (*function.args.posonlyargs, *function.args.args)]
+    if names[:1] in (["self"], ["cls"]):
+        del names[0]
+    named = [(keyword.arg, keyword.value) for keyword in call.keywords if keyword.arg]
+    for name, value in (*zip(names, call.args, strict=False), *named):
+        yield Write(Variable(function, name), value, call)
+
+
+def _defaults(function: Function) -> Iterator[Write]:
+    args = function.args
+    positional = zip([*args.posonlyargs, *args.args][::-1], args.defaults[::-1], strict=False)
+    for arg, default in (*positional, *zip(args.kwonlyargs, args.kw_defaults, strict=True)):
+        if default:
+            yield Write(Variable(function, arg.arg), default, default)
