@@ -1,0 +1,72 @@
+"""The files of one run. What cannot be read becomes a problem, and reading goes on."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from workbench.errors import ArchiveError
+from workbench.model import Problem
+from workbench.readers.files import read_text
+
+_VALUE = re.compile(r"\S")
+
+
+class JsonObject(NamedTuple):
+    fields: dict[str, Any]
+    line: int
+    text: str
+
+    def line_of(self, key: str) -> int:
+        """The line on which a key first appears; else the object's own."""
+        return self.line + self.text.count("\n", 0, max(self.text.find(f'"{key}"'), 0))
+
+
+@dataclass
+class Archive:
+    folder: Path
+    problems: list[Problem] = field(default_factory=list)
+
+    def source(self, path: Path, line: int | None = None) -> str:
+        name = path.relative_to(self.folder).as_posix()
+        return name if line is None else f"{name}:{line}"
+
+    def note(self, path: Path, message: str, line: int | None = None) -> None:
+        self.problems.append(Problem(self.source(path, line), message))
+
+    def text(self, path: Path) -> str | None:
+        """None for a file that cannot be read, or is not there: that is often no fault."""
+        if not os.path.lexists(path):
+            return None
+        try:
+            return read_text(path, self.folder)
+        except ArchiveError as error:
+            self.note(path, error.message.replace(str(path), "The file", 1))
+            return None
+
+    def objects(self, path: Path) -> Iterator[JsonObject]:
+        """JSON objects that follow one another, indented or not."""
+        text = self.text(path)
+        if text is not None and not text.strip():
+            self.note(path, "The file is empty.")
+        position, line = 0, 1
+        while text and (found := _VALUE.search(text, position)):
+            start = found.start()
+            line += text.count("\n", position, start)
+            try:
+                value, position = json.JSONDecoder().raw_decode(text, start)
+            except (ValueError, RecursionError) as error:
+                self.note(path, f"Skipped JSON that is damaged or cut short: {error}.", line)
+                # DGM's own rule for where the next object starts.
+                position = text.find("\n{", start) + 1 or len(text)
+            else:
+                items = value if isinstance(value, list) and value else [value]
+                if all(isinstance(item, dict) for item in items):
+                    yield from (JsonObject(item, line, text[start:position]) for item in items)
+                else:
+                    self.note(path, "Skipped a value that is not a JSON object.", line)
+                    position = text.find("\n{", position) + 1 or len(text)
+            line += text.count("\n", start, position)

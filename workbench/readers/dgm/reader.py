@@ -1,0 +1,160 @@
+"""From a run's folder, or a lone node's, to a `Run`."""
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from workbench.errors import ArchiveError
+from workbench.model import Direction, Node, Run, Status, content_id
+from workbench.readers.base import Progress, ReadOptions
+from workbench.readers.dgm import layout, scores
+from workbench.readers.dgm.archive import Archive
+from workbench.readers.dgm.chains import apply_chains, whole_chains
+from workbench.readers.dgm.folders import NodeFolder, read_folder
+from workbench.readers.dgm.generations import Log, read_log
+from workbench.readers.dgm.layout import LOG, METADATA, ROOT
+from workbench.readers.dgm.lineage import trace_parents
+from workbench.readers.dgm.statuses import Statuses
+
+Folders = Mapping[str, NodeFolder]  # in order of `seq`
+
+_DIRECTIONS = {"max": "higher is better", "min": "lower is better, from --lower-is-better"}
+
+
+class DgmReader:
+    format = "dgm"
+
+    def recognises(self, folder: Path, names: frozenset[str]) -> bool:
+        return layout.is_run(folder, names) or layout.is_lone_node(folder, names)
+
+    def read(self, folder: Path, options: ReadOptions, progress: Progress) -> Iterator[Run]:
+        archive = Archive(folder.resolve())
+        base = _base_source(options)
+        names = layout.names_in(archive.folder)
+        if layout.is_run(archive.folder, names):
+            log = read_log(archive)
+            folders = _family(archive, names, log, progress)
+        else:
+            progress(f"Reading {archive.folder.name}")
+            log, folders = Log(), _lone_node(archive)
+        if not log.children and not any(each.record or each.patch for each in folders.values()):
+            raise _nothing_readable(archive)
+        metric, basis = scores.choose_metric([f.metrics for f in folders.values()], options.metric)
+        direction: Direction = "min" if options.lower_is_better else "max"
+        nodes = _nodes(archive, folders, log, metric, base)
+        run_id, *former_ids = _run_ids(folders)
+        yield Run(
+            run_id,
+            self.format,
+            str(archive.folder),
+            archive.folder.name,
+            metric,
+            direction,
+            nodes,
+            basis=f"{basis}; {_DIRECTIONS[direction]}",
+            origin={"base_source": str(base)} if base else {},
+            former_ids=tuple(former_ids),
+            problems=tuple(archive.problems),
+        )
+
+
+def _base_source(options: ReadOptions) -> Path | None:
+    if options.base_source is None:
+        return None
+    if not options.base_source.is_dir():
+        raise ArchiveError(
+            f"{options.base_source} is not a folder.",
+            "Give --base-source the source of the agent that the run started from.",
+        )
+    return options.base_source.resolve()
+
+
+def _family(archive: Archive, names: frozenset[str], log: Log, progress: Progress) -> Folders:
+    """The root, the log's children in its order, then the others by name, which is by time."""
+    present = sorted(
+        name for name in names if name in log.children or layout.is_node(archive.folder / name)
+    )
+    if LOG not in names and set(present) - {ROOT}:
+        message = "The file is missing, so children are in order of time and statuses are guessed."
+        archive.note(archive.folder / LOG, message)
+    order = dict.fromkeys([*({ROOT} & names), *log.children, *present])
+    folders = {}
+    for count, name in enumerate(order, 1):
+        progress(f"Reading node {count} of {len(order)} in {archive.folder.name}")
+        there = name in names
+        folders[name] = read_folder(archive, archive.folder / name) if there else NodeFolder(name)
+    if ROOT in names and not os.path.lexists(archive.folder / ROOT / METADATA):
+        archive.note(archive.folder / ROOT / METADATA, "The file is missing.")
+    return folders
+
+
+def _lone_node(archive: Archive) -> Folders:
+    """It goes by the id that it has inside a run, whatever its folder is called."""
+    node = read_folder(archive, archive.folder)
+    is_child = node.said("parent_commit") or node.patch
+    node_id = (node.said("run_id") or node.node_id) if is_child else ROOT
+    return {node_id: replace(node, node_id=node_id)}
+
+
+def _nothing_readable(archive: Archive) -> ArchiveError:
+    causes = [f"{problem.source}: {problem.message}" for problem in archive.problems]
+    cause = causes[0] if causes else "It holds no node."
+    return ArchiveError(f"Nothing can be read of the DGM archive {archive.folder}. {cause}")
+
+
+def _nodes(
+    archive: Archive, folders: Folders, log: Log, metric: str, base: Path | None
+) -> tuple[Node, ...]:
+    parents = trace_parents(archive, folders, log)
+    statuses = Statuses(archive, log, set(parents.values()))
+    chains = list(whole_chains(folders, parents, ROOT))
+    rebuildable = {ROOT, *(child.node_id for _, child in chains)}
+    filled = apply_chains(archive, chains, base) if base else {}
+    nodes = []
+    for seq, (node_id, folder) in enumerate(folders.items(), 0 if ROOT in folders else 1):
+        score, is_root = folder.metrics.get(metric), node_id == ROOT
+        status: Status = "unscored" if score is None else "kept"
+        if not is_root:
+            status = statuses.of(folder, scored=score is not None)
+        nodes.append(
+            Node(
+                node_id,
+                parents[node_id],
+                seq,
+                status,
+                score=None if status == "failed" else score,
+                samples=scores.samples_of(folder.metrics, metric),
+                message="The initial agent" if is_root else folder.message,
+                source=_source(archive, folder, log, metric),
+                kind="baseline" if is_root else "experiment",
+                time=layout.time_of(node_id),
+                code=folder.path.name if folder.path and node_id in rebuildable else None,
+                metrics=folder.metrics,
+                changes=filled.get(node_id, folder.patch.changes if folder.patch else ()),
+                messages=folder.messages,
+            )
+        )
+    return tuple(nodes)
+
+
+def _source(archive: Archive, folder: NodeFolder, log: Log, metric: str) -> str:
+    if folder.path and folder.record:
+        line = folder.record.line_of(scores.score_key(folder.metadata, metric))
+        return archive.source(folder.path / METADATA, line)
+    if generation := log.children.get(folder.node_id):
+        return f"{LOG}:{generation.record.line_of(folder.node_id)}"
+    return folder.node_id
+
+
+def _run_ids(folders: Folders) -> list[str]:
+    """The run's id, then the one it had with no children.
+
+    Runs share their root, but each has its own first child, named to the microsecond.
+    """
+    root = folders.get(ROOT, NodeFolder(ROOT))
+    ids = [content_id("dgm", scores.fingerprint(root.metadata))]
+    if children := [node for node in folders if node != ROOT]:
+        first = min(filter(layout.time_of, children), default=children[0])
+        ids.insert(0, content_id(ids[0], first))
+    return ids
