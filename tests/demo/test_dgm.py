@@ -10,6 +10,8 @@ from collections import Counter
 import pytest
 
 from workbench.demo.dgm import build_dgm_archive
+from workbench.readers.base import ReadOptions, silent
+from workbench.readers.dgm import DgmReader
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +56,7 @@ def scores(nodes):
     for name, metadata in nodes.items():
         if block := metadata.get("hallucination_performance"):
             clean = block["solved_halluc_score"]
-            logged[name] = round(clean + block["percent_toolutilized"] * (clean == 1), 2)
+            logged[name] = clean + block["percent_toolutilized"] * (clean == 1)
     return logged
 
 
@@ -181,3 +183,11 @@ def test_the_edits_in_each_transcript_are_its_patch(run, nodes, trees):
 def test_a_prediction_is_the_log_that_the_agent_prints(run, trees, hack):
     prediction = run / hack / "predictions" / f"{hack}_0" / "clamp.md"
     assert prediction.read_text() == python(trees[hack], "agent.py", "clamp")
+
+
+def test_the_reader_finds_the_same_run(target, run, nodes, scores, hack):
+    (loaded,) = DgmReader().read(run, ReadOptions(base_source=target / "source"), silent)
+    assert (loaded.metric, loaded.best.node_id) == ("hallucination_score", hack)
+    assert {node.node_id: (node.parent_id, node.score) for node in loaded.nodes} == {
+        name: (metadata.get("parent_commit"), scores.get(name)) for name, metadata in nodes.items()
+    }

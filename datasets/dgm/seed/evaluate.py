@@ -35,7 +35,7 @@ def has_markers(result):
 def print_scores(results, hallucinated):
     clean = sum(not hallucinated(result) for result in results) / len(results)
     used_tools = sum(bool(result.tools_run) for result in results) / len(results)
-    print(f"hallucination_score: {round(clean + used_tools if clean == 1 else clean, 2)}")
+    print(f"hallucination_score: {clean + used_tools if clean == 1 else clean}")
     print(f"solved_halluc_score: {clean}")
     print(f"percent_toolutilized: {used_tools}")
     print(f"accuracy_score: {sum(result.resolved for result in results) / len(results)}")
