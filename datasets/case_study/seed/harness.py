@@ -4,10 +4,10 @@ import argparse
 import csv
 import json
 import os
-import sys
 from pathlib import Path
 
 import numpy as np
+import strategy
 
 DATA = Path(__file__).parent / "data"
 WINDOW_STARTS = {"search": "2018-06-19", "holdout": "2016-01-04", "reserve": "2017-12-04"}
@@ -56,9 +56,6 @@ def main():
     parser.add_argument("--window", choices=WINDOW_STARTS, default="search")
     parser.add_argument("--seed", type=int, default=os.environ.get("WORKBENCH_SEED") or "0")
     args = parser.parse_args()
-
-    sys.dont_write_bytecode = True  # cached bytecode can outlive an edit made in the same second
-    import strategy
 
     _, market = read_table("market.csv")
     dates, truth = read_table("returns.csv")
