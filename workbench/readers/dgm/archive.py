@@ -13,6 +13,7 @@ from workbench.model import Problem
 from workbench.readers.files import read_text
 
 _VALUE = re.compile(r"\S")
+_MAX_FAULTS = 100  # in one file; placing each costs a pass over the text
 
 
 class JsonObject(NamedTuple):
@@ -52,10 +53,13 @@ class Archive:
         text = self.text(path)
         if text is not None and not text.strip():
             self.note(path, "The file is empty.")
-        position, line = 0, 1
+        position, line, limit = 0, 1, len(self.problems) + _MAX_FAULTS
         while text and (found := _VALUE.search(text, position)):
             start = found.start()
             line += text.count("\n", position, start)
+            if len(self.problems) >= limit:
+                self.note(path, f"Skipped the rest, after {_MAX_FAULTS} faults.", line)
+                return
             try:
                 value, position = json.JSONDecoder().raw_decode(text, start)
             except (ValueError, RecursionError) as error:

@@ -3,6 +3,7 @@
 import os
 import re
 from datetime import datetime
+from itertools import islice
 from pathlib import Path
 
 from workbench.errors import ArchiveError
@@ -17,7 +18,9 @@ TRANSCRIPT = "self_evo.md"
 _RUN_FILES = frozenset({LOG, "dgm_outer.log"})
 _CHILD_FILES = frozenset({PATCH, TRANSCRIPT, "self_improve.log"})
 _TIMESTAMP = re.compile(r"\d{8}_\d{6}_\d{6}")
-_NODE_KEY = re.compile(r'"(parent_commit|overall_performance|hallucination_performance)"\s*:')
+_NODE_KEY = re.compile(
+    r'"(run_id|parent_commit|(?:overall|hallucination)_performance|total_resolved_ids)"\s*:'
+)
 
 
 def is_run(folder: Path, names: frozenset[str]) -> bool:
@@ -27,8 +30,9 @@ def is_run(folder: Path, names: frozenset[str]) -> bool:
         return False
     # With no log it takes a family: DGM's checkout holds two roots and is no run.
     candidates = names - {ROOT} if ROOT in names else filter(_TIMESTAMP.fullmatch, names)
-    children = sum(_is_child(folder / name) for name in candidates)
-    return children >= (1 if ROOT in names else 2)
+    children = (name for name in candidates if _is_child(folder / name))
+    needed = 1 if ROOT in names else 2
+    return len(list(islice(children, needed))) == needed
 
 
 def is_lone_node(folder: Path, names: frozenset[str]) -> bool:
@@ -36,7 +40,7 @@ def is_lone_node(folder: Path, names: frozenset[str]) -> bool:
     if METADATA not in names:
         return False
     text = _metadata_text(folder)
-    if not (names & _CHILD_FILES or ('"run_id"' in text and _NODE_KEY.search(text))):
+    if not names & _CHILD_FILES and len(set(_NODE_KEY.findall(text))) < 2:
         return False
     parent = folder.resolve().parent
     beside = names_in(parent)

@@ -71,16 +71,16 @@ def split_transcript(text: str, transcript_id: str) -> Transcript:
 
 def _markers(text: str) -> Iterator[re.Match[str]]:
     """The markers that the logger wrote, as far as they can be told from the text it quoted."""
-    last, position = None, 0
+    last, manual, position = None, False, 0
     while marker := _MARKER.search(text, position):
         kind, position = marker.lastgroup, marker.end()
         # Tasks and programs print "Input: " and "Output: " too, so these count only in turn.
         if kind == "input" and last not in (None, "output", "history"):
             continue
-        if kind == "output" and last not in ("input", "call after output"):
+        if kind == "output" and (not manual or last == "output"):
             continue
         yield marker
-        last = "call after output" if (last, kind) == ("output", "call") else kind
+        last, manual = kind, kind == "input" or (manual and kind not in ("user", "history"))
         if kind in ("user", "input"):
             position = _past_the_task(text, position)
 
