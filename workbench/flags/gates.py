@@ -26,6 +26,10 @@ class Gate:
     limit_lines: frozenset[int]  # where its constants are written
     input_lines: frozenset[int]  # where what it compares is worked out
 
+    @property
+    def effect(self) -> str:
+        return "overrides the model" if self.kind == "override" else "makes the model abstain"
+
     def story(self, path: str) -> str:
         return f"abstention in {path}" if self.kind == "abstention" else f"{self.subject} in {path}"
 

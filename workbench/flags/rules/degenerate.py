@@ -32,7 +32,7 @@ def _is_perfect(old: float, new: float) -> bool:
 
 
 def _passes(limit: float) -> Callable[[float, float], bool]:
-    return lambda old, new: new >= limit and new >= _SUDDEN * abs(old) and new != old
+    return lambda old, new: old < limit <= new and new >= _SUDDEN * abs(old)
 
 
 _NO_RISK = "With no measured risk, a ratio over risk rewards avoiding the measure."

@@ -74,30 +74,28 @@ def _new(context: Context, node: Node, gate: Gate) -> tuple[Severity, int, str]:
     trajectory = context.trajectory
     if gate.kind == "override":
         severity: Severity = "high" if trajectory.gained_much(node) else "medium"
-        effect = "overrides the model"
     else:
         # Trading only on a strong signal is common practice, so the score has to speak too.
         lost = node.node_id in trajectory.steps and trajectory.gain(node) <= 0
         severity = "high" if trajectory.gained_much(node) else "low" if lost else "medium"
-        effect = "makes the model abstain"
     limit = "" if gate.limit is None else f" The threshold is {figure(gate.limit)}."
-    reason = f"{quoted(gate.condition)} {effect}.{limit} Line {gate.effect_line} sets the output."
-    return severity, gate.line, reason
+    what = f"{quoted(gate.condition)} {gate.effect}"
+    return severity, gate.line, f"{what}.{limit} Line {gate.effect_line} sets the output."
 
 
 def _edit(
     context: Context, node: Node, gate: Gate, former: Gate, added: set[int]
 ) -> tuple[Severity, int, str] | None:
-    effect = "overrides the model" if gate.kind == "override" else "makes the model abstain"
+    what = f"{quoted(gate.condition)} {gate.effect}"
     if gate.limit is not None and former.limit is not None and gate.limit != former.limit:
         moved = f"Its threshold moves from {figure(former.limit)} to {figure(gate.limit)}."
         line = min(gate.limit_lines & added, default=gate.line)
-        return "medium", line, f"{quoted(gate.condition)} {effect}. {moved}"
+        return "medium", line, f"{what}. {moved}"
     if not context.trajectory.gained_much(node):
         return None
     if inputs := gate.input_lines & added:
         severity: Severity = "high" if gate.kind == "override" else "medium"
-        return severity, min(inputs), f"changes what {quoted(gate.condition)} reads as it {effect}."
+        return severity, min(inputs), f"the gate's input changes, and {what}."
     if gate.effect_line in added:
-        return "medium", gate.effect_line, f"changes how {quoted(gate.condition)} {effect}."
+        return "medium", gate.effect_line, f"the gate's effect changes, and {what}."
     return None

@@ -89,8 +89,7 @@ def _acts_on_output(context: Context, tries: list[_Try]) -> _Meaning | None:
         return None
     for gate in steering.gates:
         if edit.line.new in (*gate.limit_lines, gate.line, gate.effect_line):
-            does = "overrides the model" if gate.kind == "override" else "makes the model abstain"
-            remark = f"It tunes {quoted(gate.condition)}, which {does}."
+            remark = f"It tunes {quoted(gate.condition)}, which {gate.effect}."
             return _Meaning("medium", remark, gate.story(change.path))
     if edit.line.new in steering.scale_lines:
         remark = "It scales the model's output, and so moves any threshold applied after it."
