@@ -124,6 +124,18 @@ def test_a_hunk_cut_short_keeps_its_lines(following):
     assert patch.cut_short
 
 
+@pytest.mark.parametrize("following", ["", TWO])
+@pytest.mark.parametrize("cut_at", ["---", "@@"])
+def test_a_file_cut_before_its_hunks_is_reported(cut_at, following):
+    patch = parse_patch(ONE.partition(cut_at)[0] + following)
+    assert patch.skipped == ("line 1: the diff of one is cut short",)
+
+
+@pytest.mark.parametrize("ending", ["\r\n", "\r"])
+def test_a_patch_saved_with_other_line_endings(ending):
+    assert parse_patch("\ufeff" + ONE.replace("\n", ending)) == parse_patch(ONE)
+
+
 def test_a_diff_of_a_diff_is_one_file():
     (change,) = parse_patch(format_patch([diff_texts("p.diff", None, ONE + TWO)])).changes
     assert (change.path, change.kind) == ("p.diff", "added")

@@ -30,12 +30,18 @@ class Header(NamedTuple):
     change: Change  # without its hunks
     start: int
     end: int
+    promises_hunks: bool
 
 
 def find_header(text: str, position: int) -> Header | None:
     """The next file header in a text that ends where the next hunk starts."""
     match = _HEADER.search(text, position)
-    return Header(_change(match), *match.span()) if match else None
+    if not match:
+        return None
+    change = _change(match)
+    edited = change.kind == "modified" and "old mode" not in (match["extended"] or "")
+    promises_hunks = match["new"] is not None or (edited and not change.binary)
+    return Header(change, match.start(), match.end(), promises_hunks)
 
 
 def format_header(change: Change) -> str:

@@ -31,7 +31,7 @@ class ParsedPatch(NamedTuple):
 
     @property
     def cut_short(self) -> bool:
-        """Whether a hunk lacks lines, so that applying the changes would give the wrong text."""
+        """Whether lines are missing, so that applying the changes would give the wrong text."""
         return any(note.endswith(_CUT_SHORT) for note in self.skipped)
 
 
@@ -63,6 +63,9 @@ def parse_patch(text: str) -> ParsedPatch:
         while found := find_header(rest, position):
             note_junk(rest[position : found.start], line)
             files.append((found.change, []))
+            if found.promises_hunks and (found.end < len(rest) or end == len(text)):
+                at = line + rest.count("\n", position, found.start)
+                skipped.append(f"line {at}: the diff of {found.change.path} {_CUT_SHORT}")
             line, position = line + rest.count("\n", position, found.end), found.end
         note_junk(rest[position:], line)
         line += rest.count("\n", position)
@@ -130,7 +133,9 @@ def split_lines(text: str) -> list[str]:
 def _as_written(text: str) -> str:
     """Undo what an editor did. Git ends its own header lines with a bare newline."""
     text = text.removeprefix("\ufeff")
-    if (header := _FILE_HEADER.search(text)) and header[0].endswith("\r"):
+    if "\n" not in text:
+        text = text.replace("\r", "\n")
+    elif (header := _FILE_HEADER.search(text)) and header[0].endswith("\r"):
         text = text.replace("\r\n", "\n")
     return text if text.endswith("\n") else text + "\n"
 

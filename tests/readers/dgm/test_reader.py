@@ -315,6 +315,13 @@ def test_error_text_leaves_a_chain_whole_but_a_cut_hunk_does_not(run):
     assert read(run).by_id[C].code is None
 
 
+def test_a_score_without_a_patch_is_a_problem(run):
+    write(run / A / "model_patch.diff", "")
+    found = read(run)
+    assert [problem.source for problem in found.problems] == [f"{A}/model_patch.diff"]
+    assert found.by_id[C].code is None
+
+
 def test_nothing_outside_the_archive_is_read(run, tmp_path):
     write(tmp_path / "source" / "agent.py", "0\n")
     write(tmp_path / "private" / "self_evo.md", "secret\n")

@@ -63,7 +63,7 @@ def turns(text):
     return [(m.role, m.tool, m.text) for m in split_transcript(text, "t").messages]
 
 
-@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize("text", [CLAUDE, OPENAI, MANUAL], ids=["claude", "openai", "manual"])
 def test_every_style_gives_the_same_conversation(text, ending):
     assert turns(text.replace("\n", ending)) == CONVERSATION

@@ -64,7 +64,10 @@ def read_folder(archive: Archive, path: Path) -> NodeFolder:
     record = records[-1] if records else None
     for fault in scores.faults(record.fields if record else {}):
         archive.note(path / METADATA, fault)
-    return NodeFolder(path.name, path, record, _patch(archive, path), (*_messages(archive, path),))
+    node = NodeFolder(path.name, path, record, _patch(archive, path), (*_messages(archive, path),))
+    if node.said("parent_commit") and node.metrics and not node.patch:
+        archive.note(path / PATCH, "The child was scored, but its patch is missing or empty.")
+    return node
 
 
 def _patch(archive: Archive, folder: Path) -> ParsedPatch | None:
@@ -74,7 +77,7 @@ def _patch(archive: Archive, folder: Path) -> ParsedPatch | None:
     patch = parse_patch(text)
     for skipped in patch.skipped:
         archive.note(folder / PATCH, skipped)
-    return patch if patch.changes or not patch.skipped else None
+    return patch if patch.changes else None
 
 
 def _messages(archive: Archive, folder: Path) -> Iterator[Message]:

@@ -49,7 +49,7 @@ class Transcript(NamedTuple):
 
 def split_transcript(text: str, transcript_id: str) -> Transcript:
     """Text that no marker claims becomes a system message, so none is lost. Never raises."""
-    text = text.replace("\r\n", "\n")
+    text = text.replace("\r\n" if "\n" in text else "\r", "\n")
     markers = list(_markers(text))
     turns = [Turn("system", text[: markers[0].start() if markers else None])]
     for marker, following in zip_longest(markers, markers[1:]):
