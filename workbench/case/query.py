@@ -5,10 +5,12 @@ from __future__ import annotations
 import re
 import shutil
 import tempfile
+import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from threading import Lock, Thread
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 import duckdb
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _EXPLAIN = re.compile(r"\A\s*EXPLAIN(\s+ANALY[SZ]E)?\s", re.IGNORECASE)
+_SECONDS_BETWEEN_INTERRUPTS = 0.02
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,7 @@ class Query:
         self._sql = sql
         self._connection: Connection | None = None
         self._cancelled = False
+        self._closing = Lock()  # so that no interrupt meets a connection as it closes
 
     def fetch(self, limit: int | None = None) -> Result:
         with self._session() as connection:
@@ -63,10 +67,18 @@ class Query:
                 shutil.copyfileobj(written, target)
 
     def cancel(self) -> None:
+        """Returns at once. The query stops, whether or not it has started."""
         self._cancelled = True
-        if connection := self._connection:
-            with suppress(duckdb.ConnectionException):  # it has just finished
-                connection.interrupt()
+        Thread(target=self._interrupt_until_stopped, daemon=True).start()
+
+    def _interrupt_until_stopped(self) -> None:
+        # Once is not enough: DuckDB forgets an interrupt that came before the statement began.
+        while True:
+            with self._closing:
+                if self._connection is None:
+                    return
+                self._connection.interrupt()
+            time.sleep(_SECONDS_BETWEEN_INTERRUPTS)
 
     @contextmanager
     def _session(self, writable: str | None = None) -> Iterator[Connection]:
@@ -86,8 +98,13 @@ class Query:
                 raise QueryError("A query can read the case, but no other file.") from error
             except duckdb.Error as error:
                 raise QueryError(str(error)) from error
+            except OverflowError as error:
+                raise QueryError(
+                    "The result holds a value too large to hand over.", "Cast it to VARCHAR."
+                ) from error
             finally:
-                self._connection = None
+                with self._closing:
+                    self._connection = None
 
 
 def _confine(connection: Connection, writable: str | None) -> None:
