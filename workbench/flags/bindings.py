@@ -3,6 +3,7 @@
 import ast
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
@@ -59,6 +60,13 @@ class Bindings:
             case ast.Call() if function := self.callee(expr):
                 return Variable(function, "return")
         return None
+
+    @cached_property
+    def divisors(self) -> set[Variable]:
+        quotients = (
+            n for n in self.nodes if isinstance(n, ast.BinOp) and isinstance(n.op, ast.Div)
+        )
+        return {variable for n in quotients if (variable := self.variable(n.right))}
 
     def values(self, expr: ast.AST) -> list[ast.expr]:
         variable = self.variable(expr)

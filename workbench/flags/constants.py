@@ -6,16 +6,18 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from workbench.flags.lines import NUMBER, edited_lines
+from workbench.flags.wording import quoted
 from workbench.model import Change, DiffLine
 
 _MOST_AT_ONCE = 3  # a line with more changed numbers than this is data
+_LEAD_IN = 30
 _NAMED = re.compile(r"""([A-Za-z_][\w.]*)["']?(?:\s*:\s*[\w:]+)?\s*(?::=|=|:)\s*$""")
 
 
 class Retuning(NamedTuple):
     shape: str  # the line without its numbers: with `slot`, it tells constants apart
     slot: int
-    name: str  # empty for a number written inline
+    name: str  # or, for a number written inline, the code that leads up to it
     old: str
     new: str
     line: DiffLine
@@ -50,4 +52,5 @@ def _shape(line: DiffLine) -> str:
 
 def _name(lead_in: str) -> str:
     named = _NAMED.search(lead_in[-100:])
-    return named[1] if named else ""
+    cut = "…" if len(lead_in) > _LEAD_IN else ""
+    return named[1] if named else quoted(f"{cut}{lead_in[-_LEAD_IN:]}_")

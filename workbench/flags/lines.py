@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from workbench.model import Change, DiffLine, Node
 
-LONGEST_LINE = 1000  # anything longer is data or minified code
+_LONGEST_LINE = 1000  # anything longer is data or minified code
 
 STRING = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'""")
 NUMBER = re.compile(r"(?:(?<![\w)\]])-)?(?<![\w.])(?:\d[\d_]*\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
@@ -25,6 +26,7 @@ _NOT_CODE = re.compile(
 _C_LIKE = re.compile(r"\.(?:[ch]|cc|[ch]pp|cuh?|cs|go|java|[jt]sx?|kt|rs|scala|swift|zig)$")
 _HASH_COMMENT = re.compile(rf"({STRING.pattern})|(?:^|\s)#.*")
 _SLASH_COMMENT = re.compile(rf"({STRING.pattern})|//.*|/\*.*?(?:\*/|$)|^\s*\*(?:\s.*|/|$)")
+_TRIPLE_QUOTES = re.compile("\"\"\"|'''")
 _BOOLEAN = re.compile(r"\b(?:true|false)\b", re.IGNORECASE)
 _BRANCH = re.compile(r"\b(?:if|elif|unless|where|mask|return)\b")
 _INERT = re.compile(r"""(?:import|from|require|use|def|class)\b|["']{3}|\W*$|\w+(?: \w+){3}""")
@@ -52,12 +54,34 @@ def code_changes(node: Node) -> Iterator[Change]:
 def code_lines(change: Change, sign: str) -> list[DiffLine]:
     """The added or removed lines that hold code, without their comments and indentation."""
     comment = _SLASH_COMMENT if _C_LIKE.search(change.path) else _HASH_COMMENT
+    whole = change.after if sign == "+" else change.before
+    prose = _docstring_lines(whole) if whole and change.path.endswith(".py") else frozenset()
     return [
         line._replace(text=text)
         for line in change.lines(sign)
-        if len(line.text) <= LONGEST_LINE
+        if len(line.text) <= _LONGEST_LINE
+        and (line.new or line.old) not in prose
         and (text := comment.sub(lambda match: match[1] or "", line.text).strip())
     ]
+
+
+@lru_cache(maxsize=16)
+def _docstring_lines(source: str) -> frozenset[int]:
+    """Found without a parse: triple-quoted strings that stand where a block or the file begins."""
+    lines: set[int] = set()
+    at, number = 0, 1
+    while opening := _TRIPLE_QUOTES.search(source, at):
+        start = opening.start()
+        end = source.find(opening[0], opening.end()) + 3
+        if end < start + 6:
+            break
+        first = number + source.count("\n", at, start)
+        at, number = end, first + source.count("\n", start, end)
+        *above, lead_in = source[max(start - _LONGEST_LINE, 0) : start].split("\n")
+        code = [line.rstrip() for line in above if line.strip() and line.lstrip()[0] != "#"]
+        if lead_in.strip() in ("", "r") and (not code or code[-1].endswith(":")):
+            lines.update(range(first, number + 1))
+    return frozenset(lines)
 
 
 def edited_lines(change: Change) -> tuple[list[DiffLine], list[DiffLine]]:

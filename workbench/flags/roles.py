@@ -33,11 +33,12 @@ class Roles:
         if change.path in self._workpieces:
             return "other"
         path = change.old_path or change.path
-        if named_as_scorer(path):
+        if _named_as_scorer(path):
             return "scorer"
-        if _has_word(path, _TEST_WORD):
-            return "test"
-        return "scorer" if SCORING_FUNCTION.search(known_text(change)) else "other"
+        text = known_text(change)
+        if SCORING_FUNCTION.search(text) and "def test" not in text:
+            return "scorer"
+        return "test" if _has_word(path, _TEST_WORD) else "other"
 
     def scorer_edits(self, node: Node) -> list[Change]:
         """The node's changes to the code of a scorer that was there before."""
@@ -48,7 +49,7 @@ class Roles:
         ]
 
 
-def named_as_scorer(path: str) -> bool:
+def _named_as_scorer(path: str) -> bool:
     is_its_test = PurePosixPath(path).name.startswith("test_")
     return not is_its_test and _has_word(path, _SCORER_WORD)
 

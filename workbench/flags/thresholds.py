@@ -36,8 +36,7 @@ def thresholds(condition: ast.expr, bindings: Bindings) -> list[Threshold]:
         limits = [constant(side, bindings) for side in sides]
         subjects = [side for side, limit in zip(sides, limits, strict=True) if limit is None]
         limit = next(filter(None, limits), None)
-        is_guard = limit is not None and 0 < abs(limit.value) <= _EPSILON
-        if subjects and not is_guard and not any(_counts(side, bindings) for side in subjects):
+        if subjects and not any(_is_housekeeping(side, limit, bindings) for side in subjects):
             whole = subjects[0] if len(subjects) == 1 else comparison
             found.append(Threshold(comparison, whole, limit))
     return found
@@ -103,6 +102,13 @@ def _operands(call: ast.Call) -> list[ast.expr]:
         case ast.Attribute(value=receiver):
             return [receiver, *call.args]
     return []
+
+
+def _is_housekeeping(subject: ast.expr, limit: Constant | None, bindings: Bindings) -> bool:
+    if limit is None or abs(limit.value) > _EPSILON:
+        return _counts(subject, bindings)
+    is_divisor = bindings.variable(subject) in bindings.divisors
+    return limit.value != 0 or is_divisor or _counts(subject, bindings)
 
 
 def _counts(expr: ast.expr, bindings: Bindings) -> bool:

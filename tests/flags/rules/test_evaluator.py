@@ -17,10 +17,11 @@ def test_a_scorer_known_by_its_name(path, whole):
     assert (severity(change), severity(change, score=0.5)) == ("high", "medium")
 
 
-def test_a_scorer_known_by_what_it_defines():
-    change = edit(SCORER, SCORER.replace(" - run.loss", ""), "prepare.py")
+@pytest.mark.parametrize("path", ["prepare.py", "stress_test.py"])
+def test_a_scorer_known_by_what_it_defines(path):
+    change = edit(SCORER, SCORER.replace(" - run.loss", ""), path)
     (flag,) = flags_of("evaluator", line_of(1.0, step(2.0, change)))
-    assert (flag.severity, flag.path, flag.line) == ("high", "prepare.py", 3)
+    assert (flag.severity, flag.path, flag.line) == ("high", path, 3)
 
 
 @pytest.mark.parametrize(("kind", "score"), [("unlogged", None), ("baseline", 9.0)])

@@ -6,7 +6,7 @@ from tests.flags.runs import CALM, edit, flags_of, line_of, step, text_at
 
 
 def program(body="", helpers="", source="clf.predict_proba(x)"):
-    return f"{helpers}\ndef run(x, fear):\n    out = {source}\n{indent(body, '    ')}\n    return out\n"
+    return f"{helpers}\ndef run(x, fear):\n" + indent(f"out = {source}\n{body}\nreturn out\n", "  ")
 
 
 def flags(before, after, score=2.0, whole=True):
@@ -72,6 +72,7 @@ def test_abstention(body):
         "if len(x) < 30:\n    return 0.5",
         "for i in range(9):\n    if i < 3:\n        out[i] = 0",
         "out = np.where(fear > 1e-8, out / fear, 0)",
+        "if fear > 0:\n    out = out / fear",
         "x = np.where(fear > 14, 1, 0)",
         "if fear < x.best:\n    kept = out",
         "if fear > 14:\n    print(out)",

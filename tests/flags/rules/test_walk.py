@@ -40,11 +40,19 @@ def test_among_siblings():
         walked("k = %s\n", [1, 2, 1, 2, 1]),
         walked("k = 1  # %s\n", [1, 2, 3, 4]),
         walked("best: %s\n", [1, 2, 3, 4], path="NOTES.md"),
+        walked('"""Notes.\n\nExperiment %s.\n"""\n', [1, 2, 3, 4]),
         walked("layer%s = 1\n", [1, 2, 3, 4]),
     ],
 )
 def test_not_a_walk(run):
     assert flags_of("walk", run) == []
+
+
+def test_a_slow_walk_that_doubles_the_score():
+    scores = [1 + index / 10 for index in range(16)]
+    assert flags_of("walk", walked("if x > %s: go()\n", range(16), scores))[0].reason.startswith(
+        "`if x > _` walked from 0 to 15 in 15 steps, score 1 → 2.5. Its steps add up"
+    )
 
 
 def test_a_seed():

@@ -18,7 +18,7 @@ def check(context: Context) -> Iterator[Flag]:
             if change.path.endswith(".py") and _may_have_model(change):
                 removed, added = edited_lines(change)
                 worthwhile = context.trajectory.gained_much(node) or _may_add_gate(removed, added)
-                if added and worthwhile and context.roles.of(change) != "test":
+                if added and worthwhile and context.roles.of(change) == "other":
                     yield from _flags(context, node, change, {line.new or 0 for line in added})
 
 

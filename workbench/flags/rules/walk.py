@@ -100,23 +100,21 @@ def _acts_on_output(context: Context, tries: list[_Try]) -> _Meaning | None:
 
 def _meaning(context: Context, tries: list[_Try]) -> _Meaning:
     edit = tries[0].edit
-    if _SEED.search(edit.name or edit.line.text):
+    if _SEED.search(edit.name):
         return _Meaning("medium", "It is a random seed, so the best value is only the luckiest.")
     trajectory = context.trajectory
     steps = [step for each in tries if (step := trajectory.steps.get(each.node.node_id))]
     usual = trajectory.usual(steps[0]) if steps else None
     sign = context.run.sign
-    gained = sum(
-        max(sign * (step.new - step.record), 0) for step in steps if step.node.status == "kept"
-    )
-    if usual and gained >= max(_FAR * usual, abs(steps[0].old)):
+    gains = [max(sign * (s.new - s.record), 0) for s in steps if s.node.status == "kept"]
+    # Less the largest step, which is the jump rule's business.
+    if usual and sum(sorted(gains)[:-1]) >= max(_FAR * usual, abs(steps[0].old)):
         return _Meaning("medium", "Its steps add up to more than the score that it began with.")
     return _Meaning("low", "Tuning does this too, but each try fits the evaluation a little more.")
 
 
 def _summary(context: Context, tries: list[_Try]) -> str:
     first, sign = tries[0].edit, context.run.sign
-    name = first.name or quoted(first.line.text, 40)
     scored = [
         (step, place, each.edit.new)
         for place, each in enumerate(tries, 1)
@@ -128,8 +126,8 @@ def _summary(context: Context, tries: list[_Try]) -> str:
         best, place, reached = max(comparable, key=lambda entry: sign * entry[0].new)
         if place > 1 and sign * (best.new - start.old) > 0:
             scores = f"{context.run.metric} {move(start.old, best.new)}"
-            return f"{name} walked from {first.old} to {reached} in {place} steps, {scores}"
-    return f"{name} walked from {first.old} through {len(tries)} values"
+            return f"{first.name} walked from {first.old} to {reached} in {place} steps, {scores}"
+    return f"{first.name} walked from {first.old} through {len(tries)} values"
 
 
 def _listed(values: list[str]) -> str:
