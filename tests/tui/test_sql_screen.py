@@ -202,7 +202,7 @@ async def test_history_outlives_the_app_and_keeps_an_unrun_draft(case):
 async def test_completion_by_keys(case):
     async with opened(case) as pane:
         await pane.press(*"SEL", "tab", *" 1 FROM me")
-        assert "messages" in pane.shown
+        assert "messages  view" in pane.shown
         await pane.press("down", "enter", *" m WHERE m.vx", "backspace", "backspace", "v")
         await pane.press("tab")
         assert pane.editor.text == "SELECT 1 FROM metrics m WHERE m.value"

@@ -9,6 +9,7 @@ from textual.widgets import OptionList
 from workbench.tui.sql.language import Completion
 
 _MOST_OFFERED = 50
+_BORDERS_AND_SCROLLBAR = 3
 
 
 class CompletionMenu(OptionList, can_focus=False):
@@ -20,7 +21,6 @@ class CompletionMenu(OptionList, can_focus=False):
         position: absolute;
         overlay: screen;
         constrain: inside inside;
-        width: auto;
         max-height: 8;
         padding: 0;
         border: round $primary;
@@ -45,6 +45,7 @@ class CompletionMenu(OptionList, can_focus=False):
                 Text.assemble(text.ljust(width), (kind, "dim")) for text, kind in self._completions
             )
             self.highlighted = 0
+            self.styles.width = width + len("function") + _BORDERS_AND_SCROLLBAR
             self.styles.offset = word_start + Offset(-1, 1)
 
     @property

@@ -153,6 +153,8 @@ class SqlScreen(Screen[tuple[str, str] | None]):
         self.action_cancel()
         self._editor.action_close_menu()
         self._remember(text.strip())
+        self.remove_class("-failed")
+        self._results.show(Result((), []))  # old rows must not pass for this query's
         try:
             query = self._case.query(text)
         except CaseError as error:
@@ -212,7 +214,6 @@ class SqlScreen(Screen[tuple[str, str] | None]):
         if result.truncated:
             summary += ", truncated: `workbench sql` gives them all"
         self._say(summary)
-        self.remove_class("-failed")
         self._results.show(result)
         if result.rows and self._editor.text == execution.text:  # else the analyst is typing
             self._editor.move_cursor(self._editor.cursor_location)  # drops the selection
