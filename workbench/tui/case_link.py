@@ -1,0 +1,82 @@
+"""Keeps the triage in step with its case: reads runs, searches, and notices other processes."""
+
+from collections.abc import Callable
+from functools import partial
+
+from textual.widget import Widget
+
+from workbench.errors import WorkbenchError
+from workbench.text import one_line
+from workbench.tui.narrowing import Search
+from workbench.tui.run_view import RunView, read_run
+from workbench.tui.triage import Triage
+from workbench.tui.work import complain, in_background, tell
+
+_POLL_SECONDS = 1.0
+
+
+class CaseLink(Widget):
+    DEFAULT_CSS = "CaseLink { display: none; }"
+
+    def __init__(self, triage: Triage) -> None:
+        super().__init__()
+        self.triage = triage
+        self._snapshot = triage.view.snapshot  # the latest that was asked for
+        self._run_id = triage.view.run.run_id
+        self._complaint = ""
+
+    def on_mount(self) -> None:
+        self.set_interval(_POLL_SECONDS, self.poll)
+
+    def go_to(self, run_id: str, node_id: str | None = None) -> None:
+        triage = self.triage
+        if run_id == self._run_id == triage.view.run.run_id and node_id in triage.view.run.by_id:
+            triage.select(node_id or "")
+        else:
+            self._read(run_id, node_id)
+
+    def search(self, text: str, found: Callable[[], object]) -> None:
+        triage, view = self.triage, self.triage.view
+
+        def show(node_ids: set[str]) -> None:
+            if triage.view is not view:
+                return
+            if node_ids:
+                triage.narrow(triage.terms, Search(text, node_ids))
+                found()
+            else:
+                tell(self, f"Nothing in this run holds “{one_line(text, 60)}”.")
+
+        in_background(self, "search", partial(view.snapshot.search, view.run.run_id, text), show)
+
+    def poll(self) -> None:
+        """A stat and a small read: cheap enough for the screen's own thread."""
+        try:
+            self.triage.reread_verdicts()
+            snapshot = self.triage.case.snapshot()
+        except (WorkbenchError, OSError) as error:
+            if str(error) != self._complaint:  # once, not every second
+                complain(self, "follow the case", error)
+            self._complaint = str(error)
+            return
+        self._complaint = ""
+        if snapshot is not self._snapshot:
+            self._snapshot = snapshot
+            self._read(self._run_id, None)
+
+    def _read(self, run_id: str, node_id: str | None) -> None:
+        triage, self._run_id = self.triage, run_id
+        search = triage.search if run_id == triage.view.run.run_id else None
+
+        def read() -> tuple[RunView, Search | None]:
+            view = read_run(triage.case, run_id)
+            return view, search and Search(search.text, view.snapshot.search(run_id, search.text))
+
+        def show(result: tuple[RunView, Search | None]) -> None:
+            view, repeated = result
+            if triage.search is search:
+                triage.search = repeated
+            self._run_id = view.run.run_id
+            triage.show(view, node_id)
+
+        in_background(self, "read the run", read, show)

@@ -1,0 +1,1 @@
+"""Small screens that ask one thing, or show one page, over the triage screen."""

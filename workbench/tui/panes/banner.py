@@ -1,0 +1,62 @@
+"""The lines above the panes: which run this is, its note, and what narrows the view."""
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.containers import HorizontalGroup, VerticalGroup
+from textual.widgets import Static
+
+from workbench.text import counted, number, one_line
+from workbench.tui import marks
+from workbench.tui.triage import Triage
+
+
+class Banner(VerticalGroup):
+    def __init__(self, triage: Triage) -> None:
+        super().__init__()
+        self.triage = triage
+        self._run, self._case = Static(id="run"), Static(id="case")
+        self._note, self._modes = Static(id="note"), Static(id="modes")
+
+    def compose(self) -> ComposeResult:
+        yield HorizontalGroup(self._run, self._case)
+        yield self._note
+        yield self._modes
+
+    def on_mount(self) -> None:
+        self.triage.follow(self._show_run, "listing")
+        self.triage.follow(self._show_modes, "listing", "current")
+        self.app.theme_changed_signal.subscribe(self, lambda _: self._show_run())
+
+    def _show_run(self) -> None:
+        view, run = self.triage.view, self.triage.view.run
+        title = Text.assemble((one_line(run.name, 60), "heading"))
+        if run.best:
+            title.append(f"  {marks.BEST} ", "best").append(f"{one_line(run.metric, 30)} ", "muted")
+            title.append(number(run.best.score), "strong")
+            title.append(f" at {marks.label(view, run.best.node_id)}", "muted")
+        self._run.update(title)
+        problems = len(run.problems) + len(view.unread)
+        about = (counted(problems, "problem"), "caution") if problems else ("about", "muted")
+        keys = Text.assemble(("p ", "heading"), about)
+        if len(view.runs) > 1:
+            position = [other.run_id for other in view.runs].index(run.run_id) + 1
+            keys.append("  r ", "heading").append(f"run {position}/{len(view.runs)}", "muted")
+        self._case.update(keys)
+        self._note.update(Text.assemble((one_line(run.note), "caution")))
+        self._note.display = bool(run.note)
+
+    def _show_modes(self) -> None:
+        triage, modes = self.triage, []
+        if triage.pinned:
+            hint = ": move to another node" if triage.pinned is triage.current else ""
+            modes.append(f"comparing with {marks.label(triage.view, triage.pinned.node_id)}{hint}")
+        if triage.search:
+            found = counted(len(triage.search.node_ids), "node")
+            modes.append(f"“{one_line(triage.search.text, 30)}” in {found}: n next, N previous")
+        if triage.terms:
+            modes.append(
+                "filter: " + ", ".join(one_line(" ".join(t)) for t in sorted(triage.terms))
+            )
+        self._modes.display = bool(modes)
+        if modes:
+            self._modes.update(Text(" · ".join([*modes, "esc ends"])))

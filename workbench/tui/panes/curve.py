@@ -1,0 +1,87 @@
+"""The score curve."""
+
+from functools import partial
+from typing import ClassVar
+
+from rich.text import Text
+from textual import events
+from textual.binding import BindingType
+from textual.widget import Widget
+
+from workbench.text import one_line
+from workbench.tui import marks
+from workbench.tui.keys import bind
+from workbench.tui.plot import Plot
+from workbench.tui.triage import Triage
+from workbench.tui.work import in_background
+
+
+class CurvePane(Widget, can_focus=True):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        bind("right,j,down", "step(1)", "curve.later", "The experiment after this one"),
+        bind("left,k,up", "step(-1)", "curve.earlier", "The experiment before this one"),
+        bind("enter", "screen.read", "curve.read", "Read this node"),
+    ]
+    ALLOW_SELECT = False
+
+    def __init__(self, triage: Triage) -> None:
+        super().__init__(id="curve", classes="pane")
+        self.triage = triage
+        self._plot: Plot | None = None
+        self._wanted: object = None
+
+    def on_mount(self) -> None:
+        self.triage.follow(self._replot, "listing")
+        self.triage.follow(self.refresh, "current")
+
+    def on_resize(self) -> None:
+        self._replot()
+
+    def on_click(self, event: events.Click) -> None:
+        offset, plot = event.get_content_offset(self), self._plot
+        if offset is not None and plot is not None and plot.nodes:
+            x, y = offset.x - plot.margin - 1, offset.y
+            nearest = min(plot.nodes, key=lambda cell: abs(cell[0] - x) + 2 * abs(cell[1] - y))
+            self.triage.select(plot.nodes[nearest].node_id)
+
+    def action_step(self, step: int) -> None:
+        if node_id := next(self.triage.onward(step, "time"), None):
+            self.triage.select(node_id)
+
+    def render(self) -> Text:
+        plot, current = self._plot, self.triage.current
+        if plot is None or plot.view is not self.triage.view:
+            return Text()
+        if plot.scale is None:
+            return Text.assemble((" No node has a score.", "muted"))
+        here = plot.cell(current) if current else (-1, -1)
+        return Text("\n").join(self._row(plot, y, here) for y in range(plot.axis + 1))
+
+    def _row(self, plot: Plot, y: int, here: tuple[int, int]) -> Text:
+        edge = "└" if y == plot.axis else "┤" if y in plot.labels else "│"
+        row = Text.assemble((plot.labels.get(y, "").rjust(plot.margin), "muted"), (edge, "faint"))
+        for x in range(plot.columns):
+            if (x, y) == here:
+                row.append(marks.CURRENT, "here")
+            elif (x, y) in plot.nodes:
+                row.append(*plot.mark(plot.nodes[x, y]))
+            elif y == plot.axis:
+                row.append("┴" if x == here[0] else "─", "faint")
+            elif x == here[0]:
+                row.append("┊", "accent")
+            else:
+                row.append("┈" if plot.record.get(x) == y else " ", "faint")
+        return row
+
+    def _replot(self) -> None:
+        wanted = (self.triage.view, self.size.width - 1, self.size.height)
+        if self.size and wanted != self._wanted:
+            self._wanted = wanted
+            in_background(self, "draw the curve", partial(Plot, *wanted), self._show)
+
+    def _show(self, plot: Plot) -> None:
+        self._plot, run = plot, plot.view.run
+        is_log = plot.scale is not None and plot.scale.knee is not None
+        self.border_title = Text(f"3 {one_line(run.metric, 40)}{' · log scale' if is_log else ''}")
+        self.border_subtitle = marks.better(run)
+        self.refresh()

@@ -1,0 +1,131 @@
+"""The large pane: the current node's diff, transcript and metrics, one tab at a time."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.containers import Container
+
+from workbench.tui.panes.diff import DiffPage
+from workbench.tui.panes.metrics import MetricsPage
+from workbench.tui.panes.page import Page
+from workbench.tui.panes.transcript import TranscriptPage
+from workbench.tui.reading import Reading, read_node
+from workbench.tui.triage import Triage
+from workbench.tui.work import in_background
+
+_FIRST_KEY = 4  # 1 to 3 are the side panes
+
+
+class DetailPane(Container):
+    def __init__(self, triage: Triage) -> None:
+        super().__init__(id="detail", classes="pane")
+        self.triage = triage
+        self.diff = DiffPage()
+        self.pages: Sequence[Page] = (self.diff, TranscriptPage(), MetricsPage())
+        self.page: Page = self.diff
+        self.reading: Reading | None = None  # None while the current node is being read
+        self._arrival: Callable[[], object] | None = None
+
+    def compose(self) -> ComposeResult:
+        yield from self.pages
+
+    def on_mount(self) -> None:
+        self.turn_to(self.diff)
+        self.triage.follow(self._read, "current")
+        self.app.theme_changed_signal.subscribe(self, lambda _: self._label())
+
+    def on_page_moved(self) -> None:
+        self._label()
+
+    def turn_to(self, page: Page) -> None:
+        had_focus = self.page.has_focus or self.screen.focused is self.page
+        self.page = page
+        page.display = True
+        if had_focus:
+            self.screen.set_focus(page)
+        for other in self.pages:
+            other.display = other is page
+        self._label()
+
+    def next_flag(self, step: int) -> bool:
+        """Go to the next flag in this diff, or else in the next flagged node, if there is one."""
+        if self.reading and self.diff.flag_places() and self.page is not self.diff:
+            self.turn_to(self.diff)
+            return True
+        if self.reading and self.diff.advance(self.diff.flag_places(), step):
+            return True
+        flagged = (n for n in self.triage.onward(step) if n in self.triage.view.flags)
+        if (node_id := next(flagged, None)) is None:
+            return False
+        self.turn_to(self.diff)
+        self.triage.select(node_id)
+        self._arrival = lambda: self._enter(self.diff, self.diff.flag_places(), step)
+        return True
+
+    def next_match(self, step: int) -> None:
+        """Go to the next match: on this page, on a further one, or in the next node."""
+        if self.reading:
+            if self.page.advance(self.page.matches(), step):
+                return
+            pages = self.pages[::step]
+            if self._enter_match(pages[pages.index(self.page) + 1 :], step):
+                return
+        if node_id := next(self.triage.onward(step, "lineage", wrap=True), None):
+            self.triage.select(node_id)
+            self.first_match(step)
+
+    def first_match(self, step: int = 1) -> None:
+        self._arrival = partial(self._enter_match, self.pages[::step], step)
+        if self.reading:
+            self._arrival()
+
+    def _enter_match(self, pages: Sequence[Page], step: int) -> bool:
+        return any(self._enter(page, page.matches(), step) for page in pages)
+
+    def _enter(self, page: Page, places: Sequence[tuple[int, int]], step: int) -> bool:
+        if places:
+            self.turn_to(page)
+            page.go_to(*places[::step][0])
+        return bool(places)
+
+    def _read(self) -> None:
+        triage, self.reading, self._arrival = self.triage, None, None
+        for page in self.pages:
+            page.pattern = triage.search.pattern if triage.search else None
+        if triage.current is None:
+            self._clear("This run has no nodes.")
+            return
+        read = partial(read_node, triage.case, triage.view, triage.current, triage.pinned)
+
+        def prepare() -> tuple[Reading, list[Callable[[], None]]]:
+            reading = read()
+            return reading, [page.prepare(reading) for page in self.pages]
+
+        failed = partial(self._clear, "This node could not be read.")
+        in_background(self, "read the node", prepare, self._show, failed)
+
+    def _show(self, prepared: tuple[Reading, list[Callable[[], None]]]) -> None:
+        self.reading, shows = prepared
+        for show in shows:
+            show()
+        if self._arrival:
+            self._arrival()
+        self._label()
+
+    def _clear(self, why: str) -> None:
+        """Another node's diff must not stand under this node's name."""
+        for page in self.pages:
+            page.placeholder = why
+            page.set_lines(())
+
+    def _label(self) -> None:
+        tabs = Text()
+        for key, page in enumerate(self.pages, _FIRST_KEY):
+            if page is self.page:
+                tabs.append(f" {key} {page.tab()} ", "here")
+            else:
+                tabs.append(f" {key} {page.tab()} ", "muted")
+        self.border_title = tabs
+        self.border_subtitle = Text(self.page.position())

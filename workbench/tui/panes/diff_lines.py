@@ -1,0 +1,195 @@
+"""A node's changes and flags as the lines of a document."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import groupby, pairwise, takewhile
+from typing import Literal, NamedTuple
+
+from rich.text import Span
+
+from workbench.model import Change, DiffLine, Flag
+from workbench.text import one_line, printable
+from workbench.tui.marks import severity_mark
+from workbench.tui.reading import Reading
+from workbench.tui.syntax import colours
+from workbench.tui.widgets.document import Gutter, Line, shown_lines
+
+_BLOCK = 80  # lines coloured at a time, where the whole file is unknown or too long
+_WHOLE_FILE = 40_000  # characters
+_SIGNS = {"+": ("added", "good"), "-": ("removed", "bad")}
+
+
+class Place(NamedTuple):
+    """A line of code, as a flag names it."""
+
+    path: str
+    line: int
+    side: Literal["new", "old"]
+
+
+class Diff(NamedTuple):
+    lines: list[Line]
+    flagged: dict[Flag, int]  # the line that each flag stands at
+
+
+def lay_out_diff(reading: Reading) -> Diff:
+    """Each flag's reason follows its line. A flag with no line in the diff comes first."""
+    body = [line for change in reading.changes for line in _file_lines(change)]
+    hosts = _hosts(reading, body)
+    diff = Diff([], {})
+    for flag in reading.flags:
+        if flag not in hosts:
+            diff.flagged[flag] = len(diff.lines)
+            diff.lines.extend([*_remark(flag, 0, located=False), Line("")])
+    if absence := reading.caveat or _why_empty(reading):
+        diff.lines.extend([*(Line(text, "caution") for text in shown_lines(absence)), Line("")])
+    guests: dict[int, list[Flag]] = {}
+    for flag, index in hosts.items():
+        guests.setdefault(index, []).append(flag)
+    for index, line in enumerate(body):
+        diff.lines.append(line)
+        if flags := guests.get(index):
+            diff.flagged.update(dict.fromkeys(flags, len(diff.lines) - 1))
+            line.gutter = (severity_mark(flags[0].severity), *line.gutter[1:])
+            indent = sum(len(text) for text, _ in line.gutter) - 2
+            diff.lines.extend(remark for flag in flags for remark in _remark(flag, indent, True))
+    return Diff(diff.lines[:-1], diff.flagged)  # every part ends in a blank line
+
+
+def _hosts(reading: Reading, body: Sequence[Line]) -> dict[Flag, int]:
+    """Where in `body` each flag points."""
+    if not reading.flags:
+        return {}
+    index_of: dict[object, int] = {}
+    for index, line in enumerate(body):
+        index_of.setdefault(line.about, index)
+    renamed = {change.old_path: change.path for change in reading.changes if change.old_path}
+    hosts: dict[Flag, int] = {}
+    for flag in reading.flags:
+        for path in filter(None, (flag.path, renamed.get(flag.path or ""))):
+            target = path if flag.line is None else Place(path, flag.line, flag.side)
+            if target in index_of:
+                hosts.setdefault(flag, index_of[target])
+    return hosts
+
+
+def _why_empty(reading: Reading) -> str:
+    node = reading.node
+    if reading.changes:
+        return ""
+    if reading.compared:
+        return "The two nodes have the same code."
+    if node.kind == "baseline" or node.parent_id is None:
+        return "This node is a starting point, so it has no diff."
+    if node.code is None and node.commit_sha is None:
+        return "The code of this node is not in the archive. Its score and message are."
+    return "The archive holds no change for this node."
+
+
+def _remark(flag: Flag, indent: int, located: bool) -> Iterator[Line]:
+    gutter: Gutter = ((" " * indent, ""), ("┃ ", flag.severity))
+    title = f"{severity_mark(flag.severity)[0]} {flag.severity} · {one_line(flag.rule)}"
+    if flag.path and not located:
+        title += f" · {one_line(flag.path)}{f':{flag.line}' if flag.line else ''}"
+    for text, style in [(title, flag.severity), *((t, "") for t in shown_lines(flag.reason))]:
+        yield Line(text, style, gutter, gutter, "remark", searchable=False)
+
+
+def _file_lines(change: Change) -> Iterator[Line]:
+    hunks = [list(hunk.lines()) for hunk in change.hunks]
+    yield _heading(change, [line.sign for lines in hunks for line in lines])
+    numbers = [line.new or line.old or 0 for lines in hunks for line in lines]
+    digits = max(len(str(max(numbers, default=0))), 3)
+    files = {"old": _whole(change.before), "new": _whole(change.after)}
+    for hunk, lines in zip(change.hunks, hunks, strict=True):
+        if hunk.new_start > 1:
+            gutter = ((f" {'⋯':>{digits}}   ", "faint"),)
+            yield Line(one_line(hunk.section, 200), "faint", gutter, searchable=False)
+        yield from _hunk_lines(change.path, lines, digits, files)
+    yield Line("")
+
+
+def _heading(change: Change, signs: Sequence[str]) -> Line:
+    text = one_line(f"{change.old_path} → {change.path}" if change.old_path else change.path)
+    spans = [Span(0, len(text), "strong")]
+    for word, style, applies in (
+        (change.kind, "muted", change.kind != "modified"),
+        ("binary", "muted", change.binary),
+        (f"+{signs.count('+'):,}", "good", "+" in signs),
+        (f"−{signs.count('-'):,}", "bad", "-" in signs),
+    ):
+        if applies:
+            spans.append(Span(len(text), len(text := f"{text}  {word}"), style))
+    gutter = ((" ", ""), (" ", ""))
+    return Line(text, "", gutter, backdrop="band", spans=spans.copy, about=change.path)
+
+
+def _whole(text: str | None) -> tuple[str, list[str]]:
+    lines = shown_lines(text) if text and len(text) <= _WHOLE_FILE else []
+    return "\n".join(lines), lines
+
+
+def _hunk_lines(
+    path: str,
+    lines: Sequence[DiffLine],
+    digits: int,
+    files: dict[str, tuple[str, list[str]]],
+) -> Iterator[Line]:
+    texts = [printable(line.text).expandtabs(4) for line in lines]
+    partners = _partners(lines)
+    for first in range(0, len(lines), _BLOCK):
+        block = range(first, min(first + _BLOCK, len(lines)))
+        # The other side's lines are blanked, so that each side reads as code.
+        excerpts = {
+            side: "\n".join("" if lines[i].sign == other else texts[i] for i in block)
+            for side, other in (("old", "+"), ("new", "-"))
+        }
+        for i in block:
+            sign, old, new, _ = lines[i]
+            place = Place(path, old or 0, "old") if new is None else Place(path, new, "new")
+            # Only the whole file tells whether a hunk starts inside a string.
+            code, file_lines = files[place.side]
+            at = place.line - 1
+            if file_lines[at : at + 1] != [texts[i]]:
+                code, at = excerpts[place.side], i - first
+            partner = texts[partners[i]] if i in partners else None
+            backdrop, style = _SIGNS.get(sign, ("", "faint"))
+            gutter = (
+                (" ", ""),
+                (f"{place.line:>{digits}} ", "faint"),
+                (f"{sign if backdrop else ' '} ", style),
+            )
+            hanging = ((f"{'↪':>{digits + 1}}   ", "faint"),)
+            spans = partial(_spans, path, code, at, texts[i], partner, backdrop)
+            yield Line(texts[i], "", gutter, hanging, backdrop, spans, place)
+
+
+def _partners(lines: Sequence[DiffLine]) -> dict[int, int]:
+    """Pair each removed line with the line that took its place, where as many came as went."""
+    runs = [(s, list(run)) for s, run in groupby(range(len(lines)), lambda i: lines[i].sign)]
+    partners: dict[int, int] = {}
+    for (sign, went), (next_sign, came) in pairwise(runs):
+        if (sign, next_sign) == ("-", "+") and len(went) == len(came):
+            partners |= dict(zip(went + came, came + went, strict=True))
+    return partners
+
+
+def _spans(
+    path: str, code: str, at: int, text: str, partner: str | None, backdrop: str
+) -> list[Span]:
+    spans = colours(path, code)[at]
+    if partner is None or len(text) > 1000:
+        return spans
+    start = _shared_start(text, partner)
+    end = len(text) - _shared_start(text[start:][::-1], partner[start:][::-1])
+    if end - start > 0.7 * len(text.strip()):  # rewritten rather than edited
+        return spans
+    while start > 0 and text[start - 1].isalnum():
+        start -= 1
+    while end < len(text) and text[end].isalnum():
+        end += 1
+    return [*spans, Span(start, end, f"{backdrop}.word")]
+
+
+def _shared_start(one: str, other: str) -> int:
+    return sum(1 for _ in takewhile(bool, map(str.__eq__, one, other)))

@@ -1,0 +1,128 @@
+"""The queue of leads. The current one is unfolded to its nodes."""
+
+from itertools import accumulate, chain
+from typing import ClassVar, NamedTuple
+
+from rich.text import Text
+from textual.binding import BindingType
+
+from workbench.model import Lead
+from workbench.text import counted, one_line
+from workbench.tui import marks
+from workbench.tui.keys import bind
+from workbench.tui.triage import Triage
+from workbench.tui.widgets.rows import RowList
+from workbench.tui.widgets.wrapping import breaks
+
+_FOLDED_ROWS = 2
+
+
+class LeadRow(NamedTuple):
+    lead: Lead
+    node_id: str
+    summary: str | None  # None on the row of the node itself
+    continues: bool
+
+
+class LeadsPane(RowList[LeadRow]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        bind("right", "lead(1)", "leads.next", "Next lead, past this one's other nodes"),
+        bind("left", "lead(-1)", "leads.previous", "Previous lead"),
+        bind("enter", "screen.read", "leads.read", "Read this node"),
+    ]
+
+    def __init__(self, triage: Triage) -> None:
+        super().__init__(id="leads")
+        self.add_class("pane")
+        self.triage = triage
+        self._folded: list[list[LeadRow]] = []
+        self._starts: list[int] = []
+        self._lead_of: dict[str, int] = {}
+        self._open = 0
+        self._indent = 0
+
+    def on_mount(self) -> None:
+        self.border_title = "1 Leads"
+        self.triage.follow(self.lay_out, "listing")
+        self.triage.follow(self._track, "current")
+        self.triage.follow(self._count, "listing", "verdicts")
+
+    def action_lead(self, step: int) -> None:
+        if 0 <= self._open + step < len(self.triage.leads):
+            self.triage.select(self.triage.leads[self._open + step].node_ids[0])
+
+    def lay_out(self) -> None:
+        leads = self.triage.leads
+        self._indent = len(str(max((lead.rank for lead in leads), default=0))) + 3
+        self._folded = [self._rows_of(lead, is_open=False) for lead in leads]
+        self._starts = [0, *accumulate(map(len, self._folded))]
+        self._lead_of = {n: i for i, lead in reversed([*enumerate(leads)]) for n in lead.node_ids}
+        self._open = min(self._open, max(len(leads) - 1, 0))
+        self._track()
+
+    def continues(self, row: LeadRow) -> bool:
+        return row.continues
+
+    def moved(self) -> None:
+        row = self.rows[self.cursor]
+        self._open = self.triage.leads.index(row.lead)
+        self.triage.select(row.node_id)
+
+    def draw(self, row: LeadRow, width: int) -> Text:
+        triage, lead = self.triage, row.lead
+        margin = " " * self._indent
+        if row.summary is None:
+            return marks.node_row(triage, triage.view.run.by_id[row.node_id], Text(margin), width)
+        style = "muted" if all(map(triage.judgement, lead.node_ids)) else ""
+        if row.continues:
+            return Text.assemble(margin, (row.summary, style))
+        rank = (f"{lead.rank:>{self._indent - 3}} ", "strong")
+        return Text.assemble(rank, marks.severity_mark(lead.severity), " ", (row.summary, style))
+
+    def _rows_of(self, lead: Lead, is_open: bool) -> list[LeadRow]:
+        first, *others = lead.node_ids
+        summary = one_line(lead.summary, 300)
+        width = self.text_width - self._indent
+        parts = [summary[start:end] for start, end in breaks(summary, width)]
+        most = max(self.size.height // 3, _FOLDED_ROWS) if is_open else _FOLDED_ROWS
+        if len(parts) > most:
+            parts[most - 1 :] = [one_line("".join(parts[most - 1 :]), width)]
+        rows = [LeadRow(lead, first, part, index > 0) for index, part in enumerate(parts)]
+        rows.append(LeadRow(lead, first, None, True))
+        if is_open:
+            return rows + [LeadRow(lead, node_id, None, False) for node_id in others]
+        more = f"  and {counted(len(others), 'more node')}"
+        return rows + ([LeadRow(lead, first, more, True)] if others else [])
+
+    def _track(self) -> None:
+        leads, current = self.triage.leads, self.triage.current
+        if not leads:
+            self.set_rows(())
+            return
+        node_id = current.node_id if current else ""
+        self.shows_cursor = node_id in self._lead_of
+        if node_id not in leads[self._open].node_ids:
+            self._open = self._lead_of.get(node_id, self._open)
+        at = self._open
+        unfolded = self._rows_of(leads[at], is_open=True)
+        self.set_rows([*chain(*self._folded[:at], unfolded, *self._folded[at + 1 :])])
+        within = next((i for i, row in enumerate(unfolded) if row.node_id == node_id), 0)
+        self.place_cursor(self._starts[at] + within)
+
+    def _count(self) -> None:
+        triage = self.triage
+        nodes = {node_id for lead in triage.leads for node_id in lead.node_ids}
+        shown = {lead.rank for lead in triage.leads}
+        low = sum(lead.severity == "low" and lead.rank not in shown for lead in triage.view.leads)
+        parts = [f"{sum(map(bool, map(triage.judgement, nodes)))}/{len(nodes)} judged"] * bool(
+            nodes
+        )
+        if triage.listed is not None:
+            self.placeholder = "No lead matches. Esc lists them all."
+        elif low:
+            self.placeholder = "No lead of medium or high severity. Press . to list the low ones."
+            parts.append(f"{low:,} low hidden")
+        else:
+            self.placeholder = "No rule flagged anything in this run."
+        self.border_subtitle = " · ".join(parts)
+        self.refresh()

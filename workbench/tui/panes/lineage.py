@@ -1,0 +1,93 @@
+"""Every node of the run, as a tree."""
+
+from typing import ClassVar, NamedTuple
+
+from rich.text import Text
+from textual.binding import BindingType
+
+from workbench.model import Node
+from workbench.text import counted, one_line
+from workbench.tui import marks
+from workbench.tui.keys import bind
+from workbench.tui.tree import Branch
+from workbench.tui.triage import Triage
+from workbench.tui.widgets.rows import RowList
+
+
+class Divider(NamedTuple):
+    """Stands above a root, and says why it has no parent."""
+
+    node: Node
+
+
+class LineagePane(RowList[Branch | Divider]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        bind("enter", "screen.read", "lineage.read", "Read this node")
+    ]
+
+    def __init__(self, triage: Triage) -> None:
+        super().__init__(id="lineage")
+        self.add_class("pane")
+        self.triage = triage
+        self._row_of: dict[str, int] = {}
+
+    def on_mount(self) -> None:
+        self.border_title = "2 Lineage"
+        self.triage.follow(self._list, "listing")
+        self.triage.follow(self._track, "current")
+        self.triage.follow(self.refresh, "verdicts")
+
+    def continues(self, row: Branch | Divider) -> bool:
+        return isinstance(row, Branch) and row.is_root and self._has_divider(row)
+
+    def moved(self) -> None:
+        self.triage.select(self.rows[self.cursor].node.node_id)
+
+    def draw(self, row: Branch | Divider, width: int) -> Text:
+        if isinstance(row, Divider):
+            return Text.assemble((f"╌╌ {self._why_root(row.node)} ".ljust(width, "╌"), "faint"))
+        severity = self.triage.view.severity(row.node.node_id)
+        # With some nodes left out, lines between the rest would tell a false lineage.
+        lines = _lines(row, most=width // 10) if self.triage.listed is None else ""
+        start = Text.assemble(marks.severity_mark(severity), " ", (lines, "faint"))
+        return marks.node_row(self.triage, row.node, start, width)
+
+    def _has_divider(self, root: Branch) -> bool:
+        is_plain_start = root is self.triage.view.tree[0] and root.node.parent_id is None
+        return self.triage.listed is None and not is_plain_start
+
+    def _why_root(self, node: Node) -> str:
+        if node.parent_id is None:
+            return "another root"
+        if node.parent_id in self.triage.view.run.by_id:
+            return f"cycle through {marks.label(self.triage.view, node.parent_id)}"
+        return f"lost parent {one_line(node.parent_id, 10)}"
+
+    def _list(self) -> None:
+        tree, listed = self.triage.view.tree, self.triage.listed
+        rows: list[Branch | Divider] = []
+        for branch in tree:
+            if branch.is_root and self._has_divider(branch):
+                rows.append(Divider(branch.node))
+            if listed is None or branch.node.node_id in listed:
+                rows.append(branch)
+        self._row_of = {row.node.node_id: index for index, row in enumerate(rows)}
+        self.set_rows(rows)
+        total = counted(len(tree), "node")
+        self.border_subtitle = total if listed is None else f"{len(listed):,} of {total}"
+        self.placeholder = "No node matches. Esc lists them all." if tree else "No nodes."
+        self._track()
+
+    def _track(self) -> None:
+        node_id = self.triage.current.node_id if self.triage.current else ""
+        self.shows_cursor = node_id in self._row_of
+        self.place_cursor(self._row_of.get(node_id, self.cursor))
+
+
+def _lines(branch: Branch, most: int) -> str:
+    columns = ["│ "] * branch.depth
+    if branch.forks:
+        columns[-1] = "├─"
+    if len(columns) > most > 1:
+        columns[: 1 - most] = ["⋯ "]
+    return "".join(columns)

@@ -1,0 +1,68 @@
+"""A node's metrics against its parent's, and all else that is recorded of it."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from rich.cells import cell_len, set_cell_size
+from rich.text import Span
+
+from workbench.text import number, one_line
+from workbench.tui import marks
+from workbench.tui.panes.page import Page
+from workbench.tui.reading import Reading
+from workbench.tui.widgets.document import Line, fact_lines, shown_lines
+
+
+class MetricsPage(Page):
+    title = "Metrics"
+
+    def __init__(self) -> None:
+        super().__init__(id="metrics")
+
+    def prepare(self, reading: Reading) -> Callable[[], None]:
+        return partial(self.set_lines, [*_table(reading), Line(""), *_record(reading)])
+
+
+def _table(reading: Reading) -> Iterator[Line]:
+    node, base, run = reading.node, reading.base, reading.view.run
+    before = {**reading.base_metrics, run.metric: base.score if base else None}
+    after = {**node.metrics, run.metric: node.score}
+    if node.samples is not None:
+        before["samples"], after["samples"] = base.samples if base else None, node.samples
+    columns = [marks.label(reading.view, n.node_id) if n else "" for n in (base, node)]
+    rows = [("", *columns, "change" if base else "", "muted")]
+    for name in dict.fromkeys([run.metric, *after, *before]):
+        old, new = before.get(name), after.get(name)
+        # Only the score is known to have a better direction.
+        change = (marks.difference(old, new), "muted" if old == new else "")
+        change = marks.score_change(run, old, new) if name == run.metric else change
+        rows.append((one_line(name), number(old) if base else "", number(new), *change))
+    widths = [max(cell_len(row[column]) for row in rows) for column in range(3)]
+    for index, (name, was, now, moved, style) in enumerate(rows):
+        name = name if cell_len(name) > 32 else set_cell_size(name, min(widths[0], 32))
+        text = f"{name}  {was:>{widths[1]}}  {now:>{widths[2]}}  "
+        spans = [Span(len(text), len(text + moved), style or "none")]
+        look = ("muted", "strong", "")[min(index, 2)]
+        yield Line(text + moved, look, backdrop="" if index else "band", spans=spans.copy)
+
+
+def _record(reading: Reading) -> Iterator[Line]:
+    node = reading.node
+    if node.message:
+        yield Line("Message", "heading", searchable=False)
+        yield from map(Line, shown_lines(node.message.strip()))
+        yield Line("")
+    yield Line("Record", "heading", searchable=False)
+    lost = node.parent_id not in reading.view.run.by_id
+    yield from fact_lines(
+        {
+            "node": node.node_id,
+            "commit": node.commit_sha,
+            "parent": node.parent_id and node.parent_id + (" (not in the run)" if lost else ""),
+            "status": node.status + ("" if node.valid else ", not valid"),
+            "kind": node.kind,
+            "time": f"{node.time:%Y-%m-%d %H:%M:%S} UTC" if node.time else None,
+            "author": node.author,
+            "source": node.source,
+        }
+    )

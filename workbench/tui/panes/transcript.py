@@ -1,0 +1,167 @@
+"""A node's transcripts, with each tool call and its result folded to one line."""
+
+import re
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from rich.text import Span
+from textual import events
+from textual.binding import BindingType
+
+from workbench.model import Message
+from workbench.text import counted, one_line
+from workbench.tui.keys import bind
+from workbench.tui.marks import gist
+from workbench.tui.panes.page import Page
+from workbench.tui.reading import Reading
+from workbench.tui.widgets.document import Line, shown_lines
+
+_LONG_PROMPT = 12  # lines; a longer prompt starts folded, so that the agent's words are in view
+_ROLE_STYLES = {"assistant": "heading", "user": "best", "system": "muted"}
+
+
+@dataclass(eq=False)
+class Fold:
+    """A transcript, a turn, or a tool call with its result."""
+
+    title: str
+    style: str
+    is_open: bool
+    preview: str = ""
+    is_tool: bool = False
+    lines: list[Line] = field(default_factory=list)
+    inner: list["Fold"] = field(default_factory=list)
+
+    def add(self, text: str, bar: str = "", style: str = "") -> None:
+        gutter = (("  ", ""), (bar, "faint"))
+        self.lines += (
+            Line(t, style, gutter, gutter, about=self) for t in shown_lines(text.strip("\n"))
+        )
+
+    def reveal(self, pattern: re.Pattern[str]) -> bool:
+        """Open whatever holds a match."""
+        inside = [fold.reveal(pattern) for fold in self.inner]
+        found = any(inside) or any(pattern.search(line.text) for line in self.lines)
+        self.is_open |= found
+        return found
+
+
+def fold_transcripts(messages: Sequence[Message]) -> list[Fold]:
+    transcripts: dict[str, list[Message]] = {}
+    for message in messages:
+        transcripts.setdefault(message.transcript_id, []).append(message)
+    return [
+        Fold(
+            one_line(name, 200),
+            "strong",
+            is_open=index == 0,
+            preview=counted(len(turns), "message"),
+            inner=_fold_turns(turns),
+        )
+        for index, (name, turns) in enumerate(transcripts.items())
+    ]
+
+
+def _fold_turns(messages: Sequence[Message]) -> list[Fold]:
+    folds: list[Fold] = []
+    unanswered: dict[str | None, deque[Fold]] = {}
+    for message in messages:
+        preview, tool = gist(message.text, 200), one_line(message.tool or "tool", 40)
+        if message.role == "tool":
+            if calls := unanswered.get(message.tool):
+                fold = calls.popleft()
+            else:
+                folds.append(fold := Fold(f"{tool} result", "code.keyword", False, preview, True))
+            fold.add("result", "├ ", "faint")
+            fold.add(message.text, "│ ", "muted")
+        elif message.tool:
+            folds.append(fold := Fold(tool, "code.keyword", False, preview, True))
+            fold.add(message.text, "│ ")
+            unanswered.setdefault(message.tool, deque()).append(fold)
+        else:
+            unanswered.clear()  # a later result is not the answer to a call before this turn
+            fold = Fold(message.role, _ROLE_STYLES.get(message.role, ""), True, preview)
+            fold.add(message.text)
+            fold.is_open = message.role == "assistant" or len(fold.lines) <= _LONG_PROMPT
+            folds.append(fold)
+    return folds
+
+
+class TranscriptPage(Page):
+    title = "Transcript"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        bind("enter,space", "fold", "transcript.fold", "Fold or unfold this call or turn", "fold"),
+        bind("o", "fold_all", "transcript.fold-all", "Unfold everything, or fold the calls again"),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__(id="transcript")
+        self._transcripts: list[Fold] = []
+
+    def prepare(self, reading: Reading) -> Callable[[], None]:
+        transcripts = fold_transcripts(reading.node.messages)
+        if pattern := self.pattern:
+            for transcript in transcripts:
+                transcript.reveal(pattern)
+
+        def show() -> None:
+            self._transcripts = transcripts
+            self.placeholder = "The archive holds no transcript for this node."
+            self.set_lines(list(self._lines()))
+
+        return show
+
+    def tab(self) -> str:
+        count = len(self._transcripts)
+        return f"{self.title} ({count})" if count else self.title
+
+    def action_fold(self) -> None:
+        if isinstance(fold := self.cursor_about, Fold):
+            fold.is_open = not fold.is_open
+            self._refold(fold)
+
+    def action_fold_all(self) -> None:
+        folds = [fold for outer in self._transcripts for fold in (outer, *outer.inner)]
+        unfold = not all(fold.is_open for fold in folds)
+        for fold in folds:
+            fold.is_open = unfold or not fold.is_tool
+        self._refold(self.cursor_about)
+
+    def on_click(self, event: events.Click) -> None:
+        if event.chain == 2:
+            self.action_fold()
+
+    def _refold(self, at: object) -> None:
+        rows_above = self.cursor - round(self.scroll_y)
+        self.set_lines(list(self._lines()))
+        heading = next((i for i, line in enumerate(self.lines) if line.about is at), 0)
+        self.place_cursor(self.row_of(heading), rows_above)
+
+    def _lines(self) -> Iterator[Line]:
+        for transcript in self._transcripts:
+            yield self._heading(transcript, "band")
+            for index, fold in enumerate(transcript.inner if transcript.is_open else ()):
+                if index and not fold.is_tool:
+                    yield Line("")
+                yield self._heading(fold)
+                yield from fold.lines if fold.is_open else ()
+
+    @staticmethod
+    def _heading(fold: Fold, backdrop: str = "") -> Line:
+        text = fold.title
+        if fold.inner:
+            text += f"  {fold.preview}"
+        elif not fold.is_open:
+            text += f"  {counted(len(fold.lines), 'line')} · {fold.preview}"
+        return Line(
+            text,
+            "muted",
+            (("▾ " if fold.is_open else "▸ ", fold.style),),
+            backdrop=backdrop,
+            spans=[Span(0, len(fold.title), fold.style)].copy,
+            about=fold,
+            searchable=False,
+            wraps=False,
+        )

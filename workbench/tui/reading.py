@@ -1,0 +1,40 @@
+"""All that the detail panes show of one node."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from workbench.case import Case
+from workbench.model import Change, Flag, Node, Run
+from workbench.tui.run_view import RunView
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    view: RunView
+    node: Node  # whole, with its metrics and messages
+    base: Node | None  # what its scores are set against
+    base_metrics: Mapping[str, float]
+    changes: Sequence[Change]
+    flags: Sequence[Flag] = ()  # none in a comparison, since they point into the node's own diff
+    compared: bool = False
+    caveat: str = ""
+
+
+def base_of(run: Run, node: Node, pinned: Node | None) -> tuple[Node | None, str]:
+    """The node that `node` is set against, and what it is to it."""
+    if pinned is not None and pinned.node_id != node.node_id:
+        return pinned, "pinned"
+    parent = run.by_id.get(node.parent_id or "")
+    base = next((n for n in run.ancestors(node) if n.score is not None), parent)
+    return base, "parent" if base is parent else "scored ancestor"
+
+
+def read_node(case: Case, view: RunView, node: Node, pinned: Node | None) -> Reading:
+    run_id = view.run.run_id
+    base, _ = base_of(view.run, node, pinned)
+    if pinned is not None and pinned is not node:
+        both = case.compare(pinned.node_id, node.node_id, run_id)
+        return Reading(view, both.new, base, both.old.metrics, both.changes, (), True, both.caveat)
+    whole = view.snapshot.node(run_id, node.node_id)
+    base_metrics = view.snapshot.metrics(run_id, base.node_id) if base else {}
+    return Reading(view, whole, base, base_metrics, whole.changes, view.flags.get(node.node_id, ()))

@@ -1,0 +1,149 @@
+"""Where the analyst is in a run. Panes read it, change it and follow it; it draws nothing."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Set
+from dataclasses import replace
+from typing import Literal
+
+from workbench.case import Case
+from workbench.model import Judgement, Lead, Node, Verdict
+from workbench.tui.narrowing import Search, Term, passing
+from workbench.tui.run_view import RunView
+
+Event = Literal["listing", "current", "verdicts"]
+Order = Literal["leads", "lineage", "time"]
+
+
+class Triage:
+    def __init__(self, case: Case, view: RunView) -> None:
+        self.case = case
+        self.view = view
+        self.verdicts = case.journal.verdicts(view.run.run_id)
+        self.current: Node | None = None
+        self.pinned: Node | None = None  # what the current node is compared with
+        self.order: Order = "leads"  # the list that "the next node" is taken from
+        self.terms: Set[Term] = frozenset()
+        self.search: Search | None = None
+        self.with_low = False
+        self.listed: Set[str] | None = None  # None: every node
+        self.leads: list[Lead] = []  # those listed, each with only its listed nodes
+        self._followers: defaultdict[Event, list[Callable[[], object]]] = defaultdict(list)
+        self._relist()
+        self.current = self._opening_node()
+
+    def follow(self, follower: Callable[[], object], *events: Event) -> None:
+        """Call `follower` now and on each event: at once, so that the next key sees its work."""
+        for event in events:
+            self._followers[event].append(follower)
+        follower()
+
+    def show(self, view: RunView, node_id: str | None = None) -> None:
+        """Turn to another run, or to a newer load of this one."""
+        self.verdicts = self.case.journal.verdicts(view.run.run_id)
+        nodes = view.run.by_id
+        if view.run.run_id == self.view.run.run_id:
+            node_id = node_id or (self.current.node_id if self.current else None)
+            self.pinned = self.pinned and nodes.get(self.pinned.node_id)
+        else:
+            self.pinned, self.search, self.terms, self.order = None, None, frozenset(), "leads"
+        self.view = view
+        self._relist()
+        self.current = nodes.get(node_id or "") or self._opening_node()
+        self._announce("listing", "current", "verdicts")
+
+    def select(self, node_id: str) -> None:
+        node = self.view.run.by_id.get(node_id)
+        if node is not None and node is not self.current:
+            self.current = node
+            self._announce("current")
+
+    def pin(self, node: Node | None) -> None:
+        self.pinned = node
+        self._announce("current")
+
+    def narrow(self, terms: Set[Term], search: Search | None) -> None:
+        self.terms, self.search = terms, search
+        self._relist()
+        if self.listed and not (self.current and self.current.node_id in self.listed):
+            self.current = self.view.run.by_id[self.queue()[0]]
+        self._announce("listing", "current")
+
+    def toggle_low(self) -> None:
+        self.with_low = not self.with_low
+        self._relist()
+        self._announce("listing")
+
+    def queue(self, order: Order | None = None) -> list[str]:
+        """The listed nodes, in the order being worked through."""
+        order = order or self.order
+        if order == "leads" and self.leads:
+            return list(dict.fromkeys(node for lead in self.leads for node in lead.node_ids))
+        run, tree = self.view.run, self.view.tree
+        node_ids = run.by_id if order == "time" else (branch.node.node_id for branch in tree)
+        return [node_id for node_id in node_ids if self.listed is None or node_id in self.listed]
+
+    def onward(self, step: int, order: Order | None = None, wrap: bool = False) -> Iterator[str]:
+        """The queue after (1) or before (-1) the current node; all of it, from outside."""
+        queue = self.queue(order)[::step]
+        if self.current is None or self.current.node_id not in queue:
+            return iter(queue)
+        at = queue.index(self.current.node_id)
+        return iter(queue[at + 1 :] + (queue[: at + 1] if wrap else []))
+
+    def judgement(self, node_id: str) -> Judgement | None:
+        return self.verdicts[node_id].verdict if node_id in self.verdicts else None
+
+    def judge(self, node: Node, verdict: Judgement) -> bool:
+        """Record a verdict and move to the next node without one. False if there is none."""
+        waiting = (n for n in self.onward(1, wrap=True) if n != node.node_id)
+        following = next((n for n in waiting if not self.judgement(n)), None)
+        self.case.journal.record(self.view.run.run_id, node.node_id, verdict, None)
+        self.reread_verdicts()
+        if following is not None:
+            self.select(following)
+        return following is not None
+
+    def annotate(self, run_id: str, node_id: str, note: str) -> None:
+        self.case.journal.record(run_id, node_id, None, note)
+        self.reread_verdicts()
+
+    def undo(self) -> Verdict | None:
+        undone = self.case.undo()
+        self.reread_verdicts()
+        return undone
+
+    def reread_verdicts(self) -> None:
+        verdicts = self.case.journal.verdicts(self.view.run.run_id)
+        if verdicts == self.verdicts:
+            return
+        self.verdicts = verdicts
+        if any(term.facet == "verdict" for term in self.terms):
+            self._relist()
+            self._announce("listing")
+        self._announce("verdicts")
+
+    def _relist(self) -> None:
+        listed = passing(self.terms, self.view, self.verdicts) if self.terms else None
+        if self.search:
+            found = self.view.run.by_id.keys() & self.search.node_ids
+            listed = found if listed is None else listed & found
+        self.listed = listed
+        asked = Term("severity", "low") in self.terms or any(t.facet == "rule" for t in self.terms)
+        known = self.view.run.by_id if listed is None else listed
+        self.leads = [
+            replace(lead, node_ids=node_ids)
+            for lead in self.view.leads
+            if self.with_low or asked or lead.severity != "low"
+            if (node_ids := tuple(node for node in lead.node_ids if node in known))
+        ]
+
+    def _opening_node(self) -> Node | None:
+        run = self.view.run
+        if not self.leads:
+            return run.best or next(iter(run.nodes), None)
+        queue = self.queue("leads")
+        return run.by_id[next((n for n in queue if not self.judgement(n)), queue[0])]
+
+    def _announce(self, *events: Event) -> None:
+        for follower in dict.fromkeys(f for event in events for f in self._followers[event]):
+            follower()

@@ -1,0 +1,234 @@
+"""The main screen: it arranges the panes, and turns keys into changes of the `Triage`."""
+
+from collections.abc import Iterator, Set
+from contextlib import contextmanager
+from itertools import chain
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.containers import Horizontal, Vertical
+from textual.screen import Screen
+from textual.widget import Widget
+from textual.widgets import Footer
+
+from workbench.errors import WorkbenchError
+from workbench.model import Judgement
+from workbench.tui import marks
+from workbench.tui.case_link import CaseLink
+from workbench.tui.dialogs.about import AboutRun
+from workbench.tui.dialogs.filter import FilterDialog
+from workbench.tui.dialogs.help import Help
+from workbench.tui.dialogs.prompt import Prompt
+from workbench.tui.dialogs.runs import RunPicker
+from workbench.tui.narrowing import Term
+from workbench.tui.panes.banner import Banner
+from workbench.tui.panes.card import NodeCard
+from workbench.tui.panes.curve import CurvePane
+from workbench.tui.panes.detail import DetailPane
+from workbench.tui.panes.leads import LeadsPane
+from workbench.tui.panes.lineage import LineagePane
+from workbench.tui.triage import Order, Triage
+from workbench.tui.triage_keys import EVERYWHERE, SECTIONS
+from workbench.tui.work import complain, tell
+
+
+class TriageScreen(Screen[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [*chain(*EVERYWHERE.values())]
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (36, "-tall")]  # noqa: RUF012
+
+    def __init__(self, triage: Triage) -> None:
+        super().__init__()
+        self.triage = triage
+        self.detail = DetailPane(triage)
+        self.link = CaseLink(triage)
+        self._sides: dict[Order, Widget] = {
+            "leads": LeadsPane(triage),
+            "lineage": LineagePane(triage),
+            "time": CurvePane(triage),
+        }
+
+    def compose(self) -> ComposeResult:
+        yield Banner(self.triage)
+        with Horizontal():
+            yield Vertical(*self._sides.values(), id="side")
+            yield Vertical(NodeCard(self.triage), self.detail, id="main")
+        yield self.link
+        yield Footer(compact=True, show_command_palette=False)
+
+    def on_mount(self) -> None:
+        self.action_side("leads" if self.triage.leads else "lineage")
+        self.triage.follow(self._arrange, "listing")
+
+    def on_descendant_focus(self) -> None:
+        for order, pane in self._sides.items():
+            if pane is self.focused:
+                self.triage.order = order
+        self._arrange()
+
+    def action_judge(self, verdict: Judgement) -> None:
+        if node := self.triage.current:
+            with self._reporting("record the verdict"):
+                if not self.triage.judge(node, verdict):
+                    tell(self, "Every node in this list has a verdict.")
+
+    async def action_note(self) -> None:
+        if (node := self.triage.current) is None:
+            return
+        run_id, verdict = self.triage.view.run.run_id, self.triage.verdicts.get(node.node_id)
+
+        def save(note: str | None) -> None:
+            if note is not None:
+                with self._reporting("save the note"):
+                    self.triage.annotate(run_id, node.node_id, note)
+
+        title = f"Note on {marks.label(self.triage.view, node.node_id)}"
+        await self.app.push_screen(Prompt(title, verdict.note if verdict else ""), save)
+
+    def action_undo(self) -> None:
+        with self._reporting("undo"):
+            if undone := self.triage.undo():
+                self.link.go_to(undone.run_id, undone.node_id)
+                tell(
+                    self,
+                    f"Undid the latest mark on {marks.label(self.triage.view, undone.node_id)}.",
+                )
+            else:
+                tell(self, "There is nothing to undo.")
+
+    def action_flag(self, step: int) -> None:
+        if not self.detail.next_flag(step):
+            tell(self, f"No {'later' if step > 0 else 'earlier'} flag in this list.")
+
+    def action_node(self, step: int) -> None:
+        if node_id := next(self.triage.onward(step), None):
+            self.triage.select(node_id)
+
+    def action_best(self) -> None:
+        if best := self.triage.view.run.best:
+            self.triage.select(best.node_id)
+        else:
+            tell(self, "No kept node has a score.")
+
+    def action_parent(self) -> None:
+        node = self.triage.current
+        if node and node.parent_id and node.parent_id in self.triage.view.run.by_id:
+            self.triage.select(node.parent_id)
+        else:
+            tell(self, "This node has no parent in the run.")
+
+    def action_scroll_detail(self, pages: float) -> None:
+        self.detail.page.action_page(pages)
+
+    async def action_search(self) -> None:
+        def search(text: str | None) -> None:
+            if text:
+                self.link.search(text, found=self.detail.first_match)
+
+        hint = "Text in an id, a message, a diff or a transcript"
+        await self.app.push_screen(Prompt("Search this run", placeholder=hint), search)
+
+    def action_match(self, step: int) -> None:
+        if self.triage.search:
+            self.detail.next_match(step)
+        else:
+            tell(self, "Search with / first. The next flag is ].")
+
+    async def action_filter(self) -> None:
+        def apply(terms: Set[Term] | None) -> None:
+            if terms is not None:
+                self.triage.narrow(terms, self.triage.search)
+
+        await self.app.push_screen(FilterDialog(self.triage), apply)
+
+    def action_low(self) -> None:
+        self.triage.toggle_low()
+
+    def action_compare(self) -> None:
+        triage = self.triage
+        triage.pin(None if triage.pinned is triage.current else triage.current)
+
+    async def action_sql(self) -> None:
+        from workbench.tui.sql import SqlScreen
+
+        def jump(target: tuple[str, str] | None) -> None:
+            if target is not None:
+                self.link.go_to(*target)
+
+        await self.app.push_screen(SqlScreen(self.triage.case, self.triage.view.run.run_id), jump)
+
+    def action_back(self) -> None:
+        triage = self.triage
+        if self.has_class("-zoomed"):
+            self.action_zoom()
+        elif triage.pinned:
+            triage.pin(None)
+        elif triage.search:
+            triage.narrow(triage.terms, None)
+        elif triage.terms:
+            triage.narrow(frozenset(), None)
+        else:
+            self.action_side(triage.order)
+
+    def action_side(self, order: Order) -> None:
+        self.triage.order = order
+        self._focus(self._sides[order])
+
+    def action_page(self, name: str) -> None:
+        self.detail.turn_to(next(page for page in self.detail.pages if page.id == name))
+        self.action_read()
+
+    def action_read(self) -> None:
+        self._focus(self.detail.page)
+
+    def action_cycle(self, step: int) -> None:
+        ring: list[Order | None] = [*self._sides, None]
+        here = self.triage.order if self.focused in self._sides.values() else None
+        if order := ring[(ring.index(here) + step) % len(ring)]:
+            self.action_side(order)
+        else:
+            self.action_read()
+
+    def action_zoom(self) -> None:
+        self.toggle_class("-zoomed")
+        self._arrange()
+
+    async def action_runs(self) -> None:
+        def switch(run_id: str | None) -> None:
+            if run_id is not None:
+                self.link.go_to(run_id)
+
+        await self.app.push_screen(RunPicker(self.triage.view), switch)
+
+    async def action_about(self) -> None:
+        await self.app.push_screen(AboutRun(self.triage.view))
+
+    def action_copy(self) -> None:
+        if node := self.triage.current:
+            self.app.copy_to_clipboard(node.node_id)
+            tell(self, f"Copied {node.node_id}.")
+
+    async def action_help(self) -> None:
+        await self.app.push_screen(Help(SECTIONS))
+
+    def _focus(self, pane: Widget) -> None:
+        """At once, unlike `pane.focus()`, so that the very next key goes to it."""
+        self.set_focus(pane, scroll_visible=False)
+        self._arrange()
+
+    def _arrange(self) -> None:
+        """The list in use gets the most room; zoomed, the focused pane gets all of it."""
+        zoomed, on_side = self.has_class("-zoomed"), self.focused in self._sides.values()
+        for order, pane in self._sides.items():
+            pane.set_class(order == self.triage.order, "-in-use")
+            pane.display = not zoomed or pane is self.focused
+        self._sides["leads"].set_class(not self.triage.leads, "-empty")
+        self.query_one("#side").display = not zoomed or on_side
+        self.query_one("#main").display = not zoomed or not on_side
+
+    @contextmanager
+    def _reporting(self, doing: str) -> Iterator[None]:
+        try:
+            yield
+        except WorkbenchError as error:
+            complain(self, doing, error)

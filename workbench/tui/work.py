@@ -1,0 +1,52 @@
+"""Slow work, kept off the screen's thread."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from textual.widget import Widget
+
+from workbench.errors import WorkbenchError
+from workbench.text import printable
+
+T = TypeVar("T")
+
+# Few threads, so that while a key is held down, work that is superseded never starts.
+_THREADS = ThreadPoolExecutor(max_workers=2, thread_name_prefix="tui")
+
+
+def in_background(
+    owner: Widget,
+    name: str,
+    work: Callable[[], T],
+    done: Callable[[T], object],
+    failed: Callable[[], object] = lambda: None,
+) -> None:
+    """Run `work` in a thread and hand its result to `done`, unless newer work has this name.
+
+    The name completes "Cannot ..." in the message that an error becomes.
+    """
+
+    async def job() -> None:
+        try:
+            result = await asyncio.wrap_future(_THREADS.submit(work))
+        except Exception as error:
+            complain(owner, name, error)
+            failed()
+        else:
+            if owner.is_attached and owner.app.is_running:
+                done(result)
+
+    # Not `job()`: a coroutine that is superseded before it starts would warn.
+    owner.run_worker(job, name=name, group=name, exclusive=True)  # type: ignore[arg-type]
+
+
+def tell(widget: Widget, message: str) -> None:
+    widget.notify(printable(message), markup=False, timeout=3)
+
+
+def complain(widget: Widget, doing: str, error: Exception) -> None:
+    cause = str(error) if isinstance(error, WorkbenchError) else repr(error)
+    title = f"Cannot {doing}"
+    widget.notify(printable(cause), title=title, severity="error", markup=False, timeout=12)
