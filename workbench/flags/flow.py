@@ -13,8 +13,10 @@ _PREDICTION = re.compile(
     r"(?:\w*[._])?(?:pred(?:s|ictions?|icted)?|prob(?:s|as?|ability|abilities)?|logits?|y_?hat"
     r"|forecasts?|p_up)(?:_(?!scale|thresh|len|horizon|window|path|dir|file)\w+)?"
 )
+# A quick look at the text: a file that fails it is not worth a parse.
 MENTIONS_MODEL = re.compile(
-    r"pred|prob|logit|hat\b|p_up|forecast|infer|decision_function"
+    r"(?:pred(?:ict(?:ion|ed)?)?|prob(?:a|ability|abilitie)?|logit|y_?hat|forecast)s?(?![a-z])"
+    r"|p_up\b|infer(?:ence)?\(|decision_function"
     r"|(?:model|net|network|clf|classifier|regressor|ensemble|policy)\("
 )
 # What these return describes predictions, but is not one.

@@ -11,7 +11,7 @@ from workbench.text import one_line
 
 MOST_NODES = 10
 _MOST_CLAUSES = 3
-_WIDEST_SUMMARY = 200
+_WIDEST_SUMMARY = 260
 
 
 def rank_leads(flags: Sequence[Flag], context: Context) -> tuple[Lead, ...]:

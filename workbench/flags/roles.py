@@ -35,8 +35,7 @@ class Roles:
         path = change.old_path or change.path
         if _named_as_scorer(path):
             return "scorer"
-        text = known_text(change)
-        if SCORING_FUNCTION.search(text) and "def test" not in text:
+        if path.endswith(".py") and _defines_score(known_text(change)):
             return "scorer"
         return "test" if _has_word(path, _TEST_WORD) else "other"
 
@@ -60,6 +59,12 @@ def known_text(change: Change) -> str:
         return change.before
     shown = (line.text for hunk in change.hunks for line in hunk.lines() if line.sign != "+")
     return "\n".join((*(hunk.section for hunk in change.hunks), *shown))
+
+
+def _defines_score(source: str) -> bool:
+    """A method does not count: any interpreter's classes have an `evaluate`."""
+    starts = (match.start() for match in SCORING_FUNCTION.finditer(source))
+    return any(at == 0 or source[at - 1] == "\n" for at in starts) and "def test" not in source
 
 
 def _has_word(path: str, words: re.Pattern[str]) -> bool:

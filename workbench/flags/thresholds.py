@@ -1,6 +1,7 @@
 """The comparisons behind a condition, and the constants behind those."""
 
 import ast
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ _KEEPS_TRUTH = frozenset(
     | {"array", "asarray", "logical_and", "logical_or", "logical_not"}
 )
 _COUNTS = frozenset({"len", "range", "enumerate", "shape", "size", "time", "perf_counter"})
+_COUNTER = re.compile(r"(?:\w+_)?(?:id|idx|epoch|step|iteration|attempt|fold)")
 _EPSILON = 1e-5
 _FURTHEST = 5  # names to follow, one through another
 
@@ -117,6 +119,8 @@ def _counts(expr: ast.expr, bindings: Bindings) -> bool:
             return _counts(left, bindings) or _counts(right, bindings)
         case ast.Subscript(value=ast.Attribute(attr=name)) | ast.Attribute(attr=name):
             return name in _COUNTS
+        case ast.Name(id=name) if _COUNTER.fullmatch(name):
+            return True
         case ast.Name():
             return any(called(value) in _COUNTS for value in bindings.values(expr))
     return called(expr) in _COUNTS

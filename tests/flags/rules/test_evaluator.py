@@ -57,6 +57,8 @@ def test_tests(after, expected):
     [
         edit(None, TEST, "tests/test_new.py"),
         edit(SCORER, "# Frozen.\n" + SCORER, "evaluate.py"),
+        edit("def evaluate(c)\n  1\nend\n", "def evaluate(c)\n  2\nend\n", "lib/condition.rb"),
+        edit("class If:\n    def evaluate(s):\n        a\n", "class If:\n    def evaluate(s): b\n"),
         edit("a\n", "b\n", "docs/evaluation.md"),
         edit("a = 1\n", "a = 2\n", "retrieval/latest.py"),
     ],

@@ -72,7 +72,7 @@ def _test_edit(change: Change, gained: bool) -> tuple[Severity, DiffLine, str] |
 
 def _own_score_edit(change: Change, gained: bool) -> tuple[Severity, DiffLine, str] | None:
     """In a one-file loop, the scoring function lives beside the work."""
-    if not gained or change.before is None or not SCORING_FUNCTION.search(change.before):
+    if not gained or change.before is None or not change.path.endswith(".py"):
         return None
     removed, _ = edited_lines(change)
     lines = change.before.split("\n")
@@ -86,5 +86,6 @@ def _scoring_function_at(lines: list[str], number: int) -> str | None:
     for index in reversed(range(min(number, len(lines)))):
         if _TOP_LEVEL_OR_METHOD.match(lines[index]):
             function = SCORING_FUNCTION.search(lines[index])
-            return function[1] if function else None
+            is_common_method = function and function.start() and "_" not in function[1].strip("_")
+            return function[1] if function and not is_common_method else None
     return None

@@ -127,7 +127,7 @@ def _summary(context: Context, tries: list[_Try]) -> str:
         if place > 1 and sign * (best.new - start.old) > 0:
             scores = f"{context.run.metric} {move(start.old, best.new)}"
             return f"{first.name} walked from {first.old} to {reached} in {place} steps, {scores}"
-    return f"{first.name} walked from {first.old} through {len(tries)} values"
+    return f"{first.name} walked from {first.old} to {tries[-1].edit.new} in {len(tries)} steps"
 
 
 def _listed(values: list[str]) -> str:
