@@ -43,6 +43,10 @@ class Case:
             self._latest = stamp, Snapshot(database.connect(self._file))
         return self._latest[1]
 
+    def runs(self, name: str | None = None) -> list[Run]:
+        """The runs, without their nodes: all, or the one with this id or name or part of either."""
+        return [names.find_run(self.snapshot(), name)] if name else self.snapshot().runs()
+
     def find(self, node: str, run: str | None = None) -> tuple[str, str]:
         """The run id and node id for an id, a commit, a unique prefix of either, or `best`."""
         return names.find_node(self.snapshot(), node, run)

@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from threading import Lock, Thread
 from typing import TYPE_CHECKING, Any, BinaryIO
@@ -33,13 +34,22 @@ class Result:
     rows: list[tuple[Any, ...]]
     truncated: bool = False
 
+    def records(self) -> list[dict[str, Any]]:
+        """A dict for each row. A repeated column name is numbered, so that no value is lost."""
+        names: list[str] = []
+        for column in self.columns:
+            numbered = (f"{column}_{n}" for n in count(1))
+            free = (name for name in numbered if name not in (*names, *self.columns))
+            names.append(next(free) if column in names else column)
+        return [dict(zip(names, row, strict=True)) for row in self.rows]
+
 
 class Query:
     """One statement. Run it in any thread; cancel it from another."""
 
     def __init__(self, folder: Path, sql: str) -> None:
         self._folder = folder
-        self._sql = sql
+        self._sql = sql.encode(errors="replace").decode()
         self._connection: Connection | None = None
         self._cancelled = False
         self._closing = Lock()  # so that no interrupt meets a connection as it closes

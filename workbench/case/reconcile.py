@@ -37,7 +37,8 @@ def _identify(fresh: Run, snapshot: Snapshot) -> tuple[str, Run | None]:
     known = {run.run_id for run in snapshot.runs()}
     if fresh.run_id not in known:
         for former in known.intersection(fresh.former_ids):
-            if not _parting(fresh, stored := snapshot.outline(former)):
+            stored = snapshot.outline(former)
+            if stored.path == fresh.path or not Path(stored.path).exists():
                 return former, stored
     run_id = fresh.run_id
     while run_id in known:

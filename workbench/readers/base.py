@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Literal, Protocol
 
 from workbench.model import Run
 
@@ -23,6 +23,7 @@ class ReadOptions:
     metric: str | None = None
     lower_is_better: bool | None = None  # None: work it out
     base_source: Path | None = None
+    decimal: Literal[".", ","] | None = None  # None: work it out
 
 
 class Reader(Protocol):

@@ -10,12 +10,8 @@ from pathlib import Path
 from workbench.errors import ArchiveError
 from workbench.model import Problem, Run
 from workbench.readers.base import Progress, Reader, ReadOptions, silent
-from workbench.readers.files import read_text
+from workbench.readers.files import is_dead_end, read_text
 from workbench.text import one_line
-
-_NEVER_RUNS = frozenset({".git", ".hg", ".svn", ".tox", "__pycache__", "node_modules"})
-# Virtual environments, and the inside of bare repositories.
-_DEAD_ENDS = ({"pyvenv.cfg"}, {"conda-meta"}, {"HEAD", "objects", "refs"})
 
 
 def read_archive(
@@ -40,7 +36,7 @@ def read_archive(
             except ArchiveError as error:
                 failures.append((folder, error))
     if not found:
-        raise failures[0][1] if failures else _nothing_in(root)
+        raise failures[0][1] if failures else _nothing_in(root, readers)
     for folder, failure in failures:
         unread(Problem(str(folder), one_line(str(failure))))
 
@@ -74,8 +70,7 @@ def _folders(
 
     for folder, subfolders, files in os.walk(root, onerror=unlisted):
         names = frozenset(subfolders + files)
-        dead_end = any(marks <= names for marks in _DEAD_ENDS)
-        subfolders[:] = [] if dead_end else sorted(set(subfolders) - _NEVER_RUNS)
+        subfolders[:] = [] if is_dead_end(Path(folder), names) else sorted(subfolders)
         yield Path(folder), names
 
 
@@ -86,9 +81,15 @@ def _with_note(run: Run, folder: Path) -> Run:
     return run
 
 
-def _nothing_in(root: Path) -> ArchiveError:
-    state = "holds no run" if any(root.iterdir()) else "is empty"
+def _nothing_in(root: Path, readers: list[Reader]) -> ArchiveError:
+    if not any(root.iterdir()):
+        return ArchiveError(f"{root} is empty.")
+    for above in root.parents[:3]:
+        with suppress(OSError, ArchiveError):
+            names = frozenset(entry.name for entry in above.iterdir())
+            if any(reader.recognises(above, names) for reader in readers):
+                return ArchiveError(f"{root} holds no run of its own.", f"Try {above}.")
     return ArchiveError(
-        f"{root} {state}.",
+        f"{root} holds no run.",
         "The workbench reads git histories with a score log, and DGM archives.",
     )

@@ -9,6 +9,10 @@ from workbench.errors import ArchiveError
 
 MAX_FILE_BYTES = 256 * 2**20  # logs and transcripts of real runs reach a few MB
 
+_TOOL_FOLDERS = frozenset({".git", ".hg", ".svn", ".tox", "__pycache__", "node_modules"})
+# Virtual environments, and bare repositories.
+_TOOL_MARKS = ({"pyvenv.cfg"}, {"conda-meta"}, {"HEAD", "objects", "refs"})
+
 # UTF-32 first: its little-endian mark starts with UTF-16's.
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32-le"),
@@ -44,13 +48,13 @@ def decode(data: bytes) -> str:
     return data.decode("cp1252", errors="replace")
 
 
-def read_text(path: Path, within: Path) -> str:
+def read_text(path: Path, within: Path, first: int | None = None) -> str:
     """The text of a regular file under `within`, or an `ArchiveError` that says why not."""
-    return decode(read_bytes(path, within))
+    return decode(read_bytes(path, within, first))
 
 
-def read_bytes(path: Path, within: Path) -> bytes:
-    """As `read_text`, for content that must stay exact."""
+def read_bytes(path: Path, within: Path, first: int | None = None) -> bytes:
+    """As `read_text`, for content that must stay exact. `first` limits the bytes read."""
     try:
         real = Path(os.path.realpath(path))  # Path.resolve raises RuntimeError on a loop
         if not real.is_relative_to(os.path.realpath(within)):
@@ -58,15 +62,21 @@ def read_bytes(path: Path, within: Path) -> bytes:
         status = real.stat()
         if not stat.S_ISREG(status.st_mode):
             raise ArchiveError(f"{path} is not a regular file.")
-        if status.st_size > MAX_FILE_BYTES:
+        if first is None and status.st_size > MAX_FILE_BYTES:
             raise ArchiveError(f"{path} is over the limit of {MAX_FILE_BYTES >> 20} MB a file.")
-        return real.read_bytes()
+        with real.open("rb") as file:
+            return file.read(first)
     except FileNotFoundError:
         raise ArchiveError(f"{path} is missing.") from None
     except OSError as error:
         raise ArchiveError(f"{path} cannot be read: {error.strerror}.") from error
     except ValueError as error:  # a name taken from an archive may hold a NUL
         raise ArchiveError(f"{str(path)!r} is not a possible file name.") from error
+
+
+def is_dead_end(folder: Path, names: frozenset[str]) -> bool:
+    """Whether nothing below this folder, which holds `names`, can be part of a run."""
+    return folder.name in _TOOL_FOLDERS or any(marks <= names for marks in _TOOL_MARKS)
 
 
 def _wide_encoding(start: bytes) -> str | None:

@@ -1,0 +1,40 @@
+"""The command line: each command is a small module, imported only when it is used."""
+
+import importlib
+from typing import Any
+
+import click
+
+from workbench.errors import WorkbenchError
+from workbench.text import printable
+
+# In the order of an investigation.
+_COMMANDS = ("demo", "open", "load", "leads", "show", "compare", "search", "mark", "undo", "sql")
+
+
+class _BadInput(click.ClickException):
+    exit_code = 2
+
+
+class _Workbench(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except WorkbenchError as error:
+            raise _BadInput(printable(str(error))) from error
+
+
+@click.group("workbench", cls=_Workbench, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="score-workbench", prog_name="workbench")
+@click.option("--case", metavar="DIR", hidden=True)  # also understood before the command
+def main(case: str | None) -> None:
+    """Find out where an agent's score came from. Start with `workbench demo`."""

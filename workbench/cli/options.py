@@ -1,0 +1,87 @@
+"""The options that several commands share."""
+
+from collections.abc import Callable, Sequence
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+from workbench.case import Case, locate
+from workbench.cli.output import tell
+from workbench.readers import ReadOptions
+
+Callback = Callable[..., Any]
+
+case_option = click.option(
+    "--case",
+    "case_folder",
+    metavar="DIR",
+    type=click.Path(file_okay=False, path_type=Path),
+    envvar="WORKBENCH_CASE",
+    show_envvar=True,
+    help="The case to use.",
+)
+run_option = click.option("--run", metavar="RUN", help="The run's id or name, or part of either.")
+format_option = click.option(
+    "--format",
+    "as_json",
+    type=click.Choice(["table", "json"]),
+    default="table",
+    callback=lambda _context, _option, value: value == "json",
+    help="How to print the result.",
+)
+
+
+def chosen_case(folder: Path | None, archives: Sequence[Path] = ()) -> Case:
+    """The case that was named, else the archives' own, else the one opened last."""
+    if named := click.get_current_context().find_root().params.get("case") or folder:
+        return Case(named)
+    if archives:
+        return Case(locate.case_for(archives))
+    case = Case(locate.last_opened())
+    tell(f"Case: {case.folder}")
+    return case
+
+
+def pass_case(callback: Callback) -> Callback:
+    """Add --case, and hand the command its `case`."""
+
+    @case_option
+    @wraps(callback)
+    def with_case(case_folder: Path | None, **options: Any) -> Any:
+        return callback(case=chosen_case(case_folder), **options)
+
+    return with_case
+
+
+def pass_read_options(callback: Callback) -> Callback:
+    """Add the options of `open` and `load`, and hand the command one `options`."""
+
+    @click.option("--ref", metavar="REV", help="The branch or commit that holds the run.")
+    @click.option("--log", metavar="FILE|REV:FILE", help="The score log, if it is not found.")
+    @click.option("--metric", metavar="NAME", help="The column that is the score.")
+    @click.option(
+        "--lower-is-better/--higher-is-better", default=None, help="The score's direction."
+    )
+    @click.option(
+        "--decimal",
+        type=click.Choice(["point", "comma"]),
+        help="The log's decimal mark, where a number such as 1,234 leaves it open.",
+    )
+    @click.option(
+        "--base-source",
+        metavar="DIR",
+        type=click.Path(exists=True, file_okay=False, path_type=Path),
+        help="The source that a DGM archive's patches start from.",
+    )
+    @wraps(callback)
+    def with_options(decimal: str | None, **given: Any) -> Any:
+        names = ("ref", "log", "metric", "lower_is_better", "base_source")
+        options = ReadOptions(
+            decimal=None if decimal is None else "," if decimal == "comma" else ".",
+            **{name: given.pop(name) for name in names},
+        )
+        return callback(options=options, **given)
+
+    return with_options

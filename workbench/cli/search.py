@@ -1,0 +1,29 @@
+import click
+
+from workbench.case import Case
+from workbench.cli.options import format_option, pass_case, run_option
+from workbench.cli.output import say_json, say_table
+
+_COLUMNS = ("run_id", "node_id", "status", "score", "message")
+
+
+@click.command("search")
+@click.argument("text")
+@run_option
+@format_option
+@pass_case
+def command(case: Case, text: str, run: str | None, as_json: bool) -> None:
+    """List the nodes whose message, diff or transcript holds TEXT."""
+    snapshot = case.snapshot()
+    rows = []
+    for run_id in (found.run_id for found in case.runs(run)):
+        matches = snapshot.search(run_id, text)
+        rows += [
+            (run_id, node.node_id, node.status, node.score, node.message.partition("\n")[0])
+            for node in snapshot.outline(run_id).nodes
+            if node.node_id in matches
+        ]
+    if as_json:
+        say_json([dict(zip(_COLUMNS, row, strict=True)) for row in rows])
+    else:
+        say_table(_COLUMNS, rows)

@@ -1,0 +1,107 @@
+"""What `load`, `open` and `demo` do with a load: show it in the TUI, or print its summary."""
+
+import sys
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from workbench.case import Case, Snapshot, locate
+from workbench.cli.output import progress_line, say, say_json, tell, wrapped
+from workbench.loading import Loaded
+from workbench.model import Lead, Problem, Run
+from workbench.readers import Progress
+from workbench.text import counted, number, one_line
+
+Loader = Callable[[Progress], Loaded]
+
+_LEADS_SHOWN = 5
+_PROBLEMS_SHOWN = 3
+_STATUSES = ("kept", "discarded", "failed", "unscored")
+
+
+def has_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stdout.isatty()
+
+
+def open_or_summarise(case: Case, loader: Loader, as_json: bool) -> None:
+    if as_json or not has_terminal():
+        load_and_summarise(case, loader, as_json)
+        return
+    from workbench.tui import run_app
+
+    run_app(case, _remembering(case, loader))
+
+
+def load_and_summarise(case: Case, loader: Loader, as_json: bool) -> None:
+    with progress_line() as progress:
+        loaded = _remembering(case, loader)(progress)
+    summarise(case, loaded, as_json)
+
+
+def summarise(case: Case, loaded: Loaded, as_json: bool) -> None:
+    snapshot = case.snapshot()
+    runs = [snapshot.outline(run_id) for run_id in loaded.run_ids]
+    if as_json:
+        say_json([_facts(run, snapshot) for run in runs])
+    for run in runs:
+        if not as_json:
+            _say_run(run, snapshot.leads(run.run_id))
+        _warn(run.problems)
+    _warn(loaded.unread)
+    tell(f"Case: {case.folder}")
+
+
+def _remembering(case: Case, loader: Loader) -> Loader:
+    def load(progress: Progress) -> Loaded:
+        loaded = loader(progress)
+        locate.remember(case.folder)
+        return loaded
+
+    return load
+
+
+def _facts(run: Run, snapshot: Snapshot) -> dict[str, object]:
+    statuses = Counter[str](node.status for node in run.nodes)
+    about = ("run_id", "name", "format", "path", "metric", "direction", "basis", "note")
+    return {
+        **{name: getattr(run, name) for name in about},
+        "nodes": len(run.nodes),
+        **{status: statuses[status] for status in _STATUSES},
+        "best": run.best and {"node_id": run.best.node_id, "score": run.best.score},
+        "leads": snapshot.leads(run.run_id),
+        "problems": run.problems,
+    }
+
+
+def _say_run(run: Run, leads: Sequence[Lead]) -> None:
+    say(f"{one_line(run.name)}  ({run.format} run {run.run_id})", bold=True)
+    if run.note:
+        say(wrapped(run.note, "  note    "), colour="cyan")
+    say(wrapped(_counts(run), "  nodes   "))
+    better = "higher" if run.direction == "max" else "lower"
+    say(wrapped(f"{run.metric}, {better} is better. {run.basis}", "  metric  "))
+    if best := run.best:
+        subject = one_line(best.message.partition("\n")[0], 60)
+        say(wrapped(f"{number(best.score, 10)} at {best.node_id}: {subject}", "  best    "))
+    queue = [lead for lead in leads if lead.severity != "low"]
+    low = f", and {len(leads) - len(queue)} of low severity" if len(queue) < len(leads) else ""
+    say(f"  leads   {len(queue) or 'none'} to read{low}")
+    for lead in queue[:_LEADS_SHOWN]:
+        opening = f"  {lead.rank:>3} {lead.severity:<6} {one_line(lead.node_ids[0])}  "
+        say(wrapped(lead.summary, opening, 13), colour="red" if lead.severity == "high" else None)
+    say()
+
+
+def _counts(run: Run) -> str:
+    logged = Counter[str](node.status for node in run.nodes if node.kind != "unlogged")
+    parts = ", ".join(f"{logged[status]:,} {status}" for status in _STATUSES if logged[status])
+    unlogged = len(run.nodes) - logged.total()
+    beside = f", and {counted(unlogged, 'commit')} with no row" if unlogged else ""
+    return f"{logged.total():,} logged ({parts}){beside}"
+
+
+def _warn(problems: Sequence[Problem]) -> None:
+    for problem in problems[:_PROBLEMS_SHOWN]:
+        tell(f"warning: {one_line(problem.source)}: {one_line(problem.message)}")
+    if len(problems) > _PROBLEMS_SHOWN:
+        more = len(problems) - _PROBLEMS_SHOWN
+        tell(f'warning: and {more:,} more; see workbench sql "FROM problems"')

@@ -1,0 +1,93 @@
+"""The commit graph, and which files each commit touched."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from workbench.readers.files import decode
+from workbench.readers.git.repository import Repository
+
+_FIELDS = "%H %P%x00%at%x00%an%x00%B"
+_EPOCH = datetime(1970, 1, 1)
+_LAST_SECOND = 253_402_300_799  # of the year 9999
+
+
+@dataclass(frozen=True, slots=True)
+class Commit:
+    sha: str
+    parents: tuple[str, ...]
+    time: datetime
+    author: str
+    message: str
+    order: int  # after its parents, and otherwise by date
+
+    @property
+    def subject(self) -> str:
+        return self.message.partition("\n")[0]
+
+    @property
+    def parent(self) -> str | None:
+        return self.parents[0] if self.parents else None
+
+
+class Touch(NamedTuple):
+    """A file that a commit changed, and its blobs. None where the file is not there."""
+
+    path: str
+    before: str | None
+    after: str | None
+
+
+class History:
+    """All commits that can be reached from a ref or the reflog, or that a log names."""
+
+    def __init__(self, repository: Repository, tips: Iterable[str]) -> None:
+        options = ("--stdin", "-z", "--date-order", "--reverse", f"--format={_FIELDS}")
+        output = repository.run("log", *options, lines=tips)
+        fields = [decode(field) for field in output.split(b"\0")]
+        self.commits: dict[str, Commit] = {}
+        for order, at in enumerate(range(0, len(fields) - 3, 4)):
+            shas, seconds, author, message = fields[at : at + 4]
+            sha, *parents = shas.split()
+            since_epoch = min(int(seconds), _LAST_SECOND) if seconds.isdigit() else 0
+            time = _EPOCH + timedelta(seconds=since_epoch)
+            message = message.replace("\\n\\n", "\n\n").strip()  # as `git commit -m` leaves them
+            self.commits[sha] = Commit(sha, tuple(parents), time, author, message, order)
+
+    def ancestry(self, *tips: str | None) -> set[str]:
+        """The tips and all that they descend from."""
+        seen: set[str] = set()
+        waiting = [tip for tip in tips if tip]
+        while waiting:
+            if (sha := waiting.pop()) not in seen and sha in self.commits:
+                seen.add(sha)
+                waiting += self.commits[sha].parents
+        return seen
+
+    def in_order(self, shas: Collection[str]) -> list[Commit]:
+        return sorted((self.commits[sha] for sha in shas), key=lambda commit: commit.order)
+
+
+def touches(repository: Repository, commits: Iterable[Commit]) -> dict[str, list[Touch]]:
+    """What each commit changed against its first parent."""
+    pairs = [f"{commit.sha} {commit.parent or ''}".strip() for commit in commits]
+    options = ("--stdin", "--always", "--root", "-r", "--raw", "-z", "--no-renames")
+    return dict(parse_raw(repository.run("diff-tree", *options, lines=pairs)))
+
+
+def parse_raw(output: bytes) -> Iterator[tuple[str, list[Touch]]]:
+    """Git's `--raw -z` output: a commit, then a status and a path for each file."""
+    fields = iter(output.split(b"\0"))
+    commit, touched = "", list[Touch]()
+    for field in (field.decode(errors="replace").strip() for field in fields):
+        if field.startswith(":"):
+            blobs = (None if re.fullmatch("0+", sha) else sha for sha in field.split()[2:4])
+            touched.append(Touch(next(fields).decode(errors="replace"), *blobs))
+        elif field:
+            if commit:
+                yield commit, touched
+            commit, touched = field, []
+    if commit:
+        yield commit, touched

@@ -1,0 +1,110 @@
+"""A repository's runs, each from one score log and the commits that it names."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from workbench.errors import ArchiveError
+from workbench.model import Problem, Run
+from workbench.readers.base import Progress, ReadOptions
+from workbench.readers.git import statuses
+from workbench.readers.git.diffs import read_diffs
+from workbench.readers.git.lineage import Lineage
+from workbench.readers.git.nodes import to_nodes
+from workbench.readers.git.repository import Repository, open_repository
+from workbench.readers.git.span import Span
+from workbench.readers.git.survey import JoinedLog, Survey
+from workbench.readers.scorelog import Objective, work_out_objective
+from workbench.text import counted, one_line
+
+
+class GitReader:
+    format = "git"
+
+    def recognises(self, folder: Path, names: frozenset[str]) -> bool:
+        return ".git" in names or ({"HEAD", "objects", "refs"} <= names and folder.name != ".git")
+
+    def read(self, folder: Path, options: ReadOptions, progress: Progress) -> Iterator[Run]:
+        with open_repository(folder) as repository:
+            survey = Survey(repository, options)
+            logs = _with_metric(survey.runs(), options.metric, survey.problems)
+            logged = {commit.sha for log in logs for commit in log.join.found}
+            for log in logs:
+                progress(f"Reading the commits of {one_line(log.found.log.source)}")
+                run = _read_run(repository, survey, log, logged, options)
+                if len(logs) > 1:
+                    run = replace(run, name=f"{run.name} {log.found.log.source}")
+                if log is logs[0]:
+                    run = replace(run, problems=(*run.problems, *survey.problems))
+                yield run
+
+
+def _with_metric(
+    logs: list[JoinedLog], metric: str | None, problems: list[Problem]
+) -> list[JoinedLog]:
+    """The logs that have the metric asked for. Earlier runs may have had other columns."""
+    usable, errors = [], []
+    for log in logs:
+        try:
+            work_out_objective(log.found.log, ReadOptions(metric=metric))
+            usable.append(log)
+        except ArchiveError as error:
+            errors.append(error)
+            problems.append(Problem(log.found.log.source, f"skipped: {error.message}"))
+    if not usable:
+        raise errors[0]
+    return usable
+
+
+def _read_run(
+    repository: Repository,
+    survey: Survey,
+    joined: JoinedLog,
+    all_logged: Collection[str],
+    options: ReadOptions,
+) -> Run:
+    log, commits = joined.found.log, joined.join.found
+    problems = [*log.problems, *_doubts(joined)]
+    span = Span(repository, survey.history, commits, joined.line, all_logged, joined.found.path)
+    lineage = Lineage(log.rows, joined.join.commits, span)
+    objective = _decide(lineage, joined, options)
+    if objective.guessed:
+        problems.append(Problem(log.source, objective.basis))
+    lineage.settle(lambda pairs: read_diffs(repository, pairs, span.is_log, problems))
+    nodes = to_nodes(lineage.steps, objective.metric, problems)
+    return Run(
+        run_id=log.run_id,
+        former_ids=log.former_ids,
+        format=GitReader.format,
+        path=str(repository.folder),
+        name=f"{repository.folder.name}@{joined.ref}",
+        metric=objective.metric,
+        direction=objective.direction,
+        basis=objective.basis + ".",
+        origin={"ref": joined.ref, "log": joined.found.path},
+        nodes=nodes,
+        problems=tuple(problems),
+    )
+
+
+def _decide(lineage: Lineage, joined: JoinedLog, options: ReadOptions) -> Objective:
+    """Settle every row's status, and from those the metric and its direction."""
+    statuses.find_crashes(lineage.steps)
+    if joined.join.found:
+        statuses.from_history(lineage.steps, joined.line)
+    rows = tuple(step.row for step in lineage.steps if step.row)
+    objective = work_out_objective(replace(joined.found.log, rows=rows), options)
+    statuses.from_scores(lineage.steps, objective)
+    return objective
+
+
+def _doubts(joined: JoinedLog) -> Iterator[Problem]:
+    log, found = joined.found.log, joined.join
+    if not found.found:
+        yield Problem(log.source, "none of its commits is in this repository: it may be inherited")
+    if found.by_description:
+        rows = counted(found.by_description, "row")
+        yield Problem(log.source, f"matched {rows} to a commit by description, for want of a hash")
+    if undecided := sum(row.status is None for row in log.rows):
+        evidence = "whether the commit still stands" if found.found else "the best score so far"
+        yield Problem(log.source, f"no status in {counted(undecided, 'row')}: went by {evidence}")

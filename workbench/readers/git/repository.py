@@ -1,0 +1,146 @@
+"""Git, run against an untrusted repository.
+
+A repository's config and attributes can name programs to run and can hide a diff. So git never
+sees them: it gets a scratch git directory with a copy of the refs, and only reads the objects.
+"""
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from workbench.errors import ArchiveError
+from workbench.readers.files import read_bytes, read_text
+from workbench.text import one_line
+
+_REF_STORES = ("packed-refs", "shallow", "refs", "reftable")
+_EXTENSION = re.compile(r"^\s*(objectformat|refstorage)\s*=\s*(\w+)", re.IGNORECASE | re.MULTILINE)
+
+
+class GitObject(NamedTuple):
+    sha: str
+    size: int
+
+
+class Repository:
+    def __init__(self, folder: Path, git_dir: Path, scratch: Path) -> None:
+        self.folder = folder
+        self.bare = git_dir == folder
+        self._git_dir = git_dir
+        self._common = _follow(git_dir / "commondir", git_dir) or git_dir
+        if not (self._common / "objects").is_dir():
+            raise ArchiveError(f"{folder} is a damaged git repository: it has no objects folder.")
+        self._copy_refs(scratch)
+        try:
+            from git import Git
+        except ImportError as error:
+            raise ArchiveError(f"Reading {folder} needs git.", "Install git.") from error
+        self._git = Git(scratch)
+        self._git.update_environment(
+            GIT_DIR=str(scratch),
+            GIT_COMMON_DIR=str(scratch),
+            GIT_INDEX_FILE=str(scratch / "index"),
+            GIT_OBJECT_DIRECTORY=str(self._common / "objects"),
+            GIT_CONFIG_GLOBAL=os.devnull,
+            GIT_CONFIG_NOSYSTEM="1",
+            GIT_CONFIG_COUNT="0",
+            GIT_CONFIG_PARAMETERS="",
+            GIT_NO_REPLACE_OBJECTS="1",
+        )
+
+    def run(self, *arguments: str, lines: Iterable[str] = ()) -> bytes:
+        """What a git command prints, given `lines` on its standard input."""
+        with tempfile.TemporaryFile() as standard_input:
+            standard_input.write("".join(f"{line}\n" for line in lines).encode(errors="replace"))
+            standard_input.seek(0)
+            status, output, complaint = self._git.execute(  # type: ignore[call-overload]
+                ["git", *arguments],
+                istream=standard_input,
+                with_extended_output=True,
+                with_exceptions=False,
+                stdout_as_string=False,
+                strip_newline_in_stdout=False,
+            )
+        if status:
+            cause = one_line(complaint.strip().split("\n")[-1].removeprefix("fatal: "), 300)
+            raise ArchiveError(f"{self.folder} is a damaged git repository: {cause}")
+        return bytes(output)
+
+    def look_up(self, names: Sequence[str], kind: str = "") -> list[GitObject | None]:
+        """The object for each name, if there is just one. `kind` is the type it must lead to."""
+        asked = (re.sub(r"[\n\r\0]", " ", name) + (kind and f"^{{{kind}}}") for name in names)
+        output = self.run("cat-file", "--batch-check", lines=asked) if names else b""
+        answers = (re.fullmatch(rb"(\w+) \w+ (\d+)", line) for line in output.split(b"\n")[:-1])
+        return [GitObject(match[1].decode(), int(match[2])) if match else None for match in answers]
+
+    def contents(self, shas: Iterable[str]) -> dict[str, bytes]:
+        """The blobs that are there."""
+        output = self.run("cat-file", "--batch", lines=shas)
+        blobs, at = {}, 0
+        while at < len(output):
+            end = output.index(b"\n", at)
+            sha, *facts = output[at:end].split()
+            at = end + 1
+            if len(facts) == 2:
+                blobs[sha.decode()] = output[at : at + int(facts[1])]
+                at += int(facts[1]) + 1
+        return blobs
+
+    def refs(self) -> dict[str, str]:
+        """The commit of each ref that has one."""
+        names = self.run("for-each-ref", "--format=%(refname)").decode(errors="replace").split()
+        commits = self.look_up(names, "commit")
+        return {name: commit.sha for name, commit in zip(names, commits, strict=True) if commit}
+
+    def reflog(self) -> list[str]:
+        """Every commit that HEAD has stood on, where the repository still knows."""
+        with suppress(ArchiveError):
+            text = read_text(self._git_dir / "logs" / "HEAD", self._git_dir)
+            return list(dict.fromkeys(re.findall(r"^\w+ (\w+) ", text, re.MULTILINE)))
+        return []
+
+    def _copy_refs(self, scratch: Path) -> None:
+        head = read_text(self._git_dir / "HEAD", self._git_dir).strip()
+        if not re.fullmatch(r"ref: refs/\S+|[0-9a-f]{40,64}", head):
+            raise ArchiveError(
+                f"{self._git_dir / 'HEAD'} is damaged: it names no branch or commit."
+            )
+        (scratch / "HEAD").write_text(head + "\n", encoding="utf-8")
+        (scratch / "refs").mkdir()
+        for store in (self._common / name for name in _REF_STORES):
+            for file in (store, *store.rglob("*")):
+                if file.is_file() and not file.is_symlink():
+                    copy = scratch / file.relative_to(self._common)
+                    copy.parent.mkdir(parents=True, exist_ok=True)
+                    copy.write_bytes(read_bytes(file, self._common))
+        config = "[core]\nrepositoryformatversion = 1\nbare = true\nquotepath = true\n"
+        config += f"attributesfile = {os.devnull}\n[extensions]\n"
+        with suppress(ArchiveError):
+            for setting in _EXTENSION.findall(read_text(self._common / "config", self._common)):
+                config += "{} = {}\n".format(*setting)
+        (scratch / "config").write_text(config, encoding="utf-8")
+
+
+@contextmanager
+def open_repository(folder: Path) -> Iterator[Repository]:
+    dot_git = folder / ".git"
+    git_dir = _follow(dot_git, folder) or (dot_git if dot_git.exists() else folder)
+    scratch = Path(tempfile.mkdtemp(prefix="workbench-git-"))
+    try:
+        yield Repository(folder, git_dir, scratch)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _follow(pointer: Path, base: Path) -> Path | None:
+    """Where a linked work tree's `.git` or `commondir` file leads."""
+    if not pointer.is_file():
+        return None
+    target = read_text(pointer, base).strip().removeprefix("gitdir: ")
+    if "\0" in target or len(target) > 1000 or not os.path.isdir(base / target):  # noqa: PTH112
+        raise ArchiveError(f"{pointer} does not lead to a git directory.")
+    return (base / target).resolve()

@@ -1,0 +1,87 @@
+"""The stretch of history that a run covers, and the state of the code at each commit in it."""
+
+import re
+from collections.abc import Collection, Sequence
+from datetime import timedelta
+from pathlib import PurePosixPath
+
+from workbench.readers.git.history import Commit, History, touches
+from workbench.readers.git.logs import is_table
+from workbench.readers.git.repository import Repository
+
+_LONGEST_PAUSE = timedelta(days=3)  # after this, later commits are other work
+_PAPERWORK = re.compile(r"\.(md|rst|log|png|jpe?g|svg|pdf)$|^\.gitignore$|^LICENSE", re.IGNORECASE)
+
+
+class Span:
+    """The logged commits, those between them, and those that follow straight on."""
+
+    def __init__(
+        self,
+        repository: Repository,
+        history: History,
+        logged: Sequence[Commit],
+        line: Collection[str],
+        of_other_runs: Collection[str],
+        log_path: str,
+    ) -> None:
+        """`line` is the history of the run's branch, as far as the run can reach."""
+        shas = _between(history, logged) | _following(history, logged, line, of_other_runs)
+        self.commits = history.in_order(shas)
+        self._log_path = log_path
+        self._touched = touches(repository, self.commits)
+        self._subject_files = self._files_under_test(logged)
+        self._states: dict[str, int] = {}
+        for commit in self.commits:
+            state = self.state(commit.parent)
+            for path, before, after in self._touched[commit.sha]:
+                if self.is_code(path):
+                    state ^= hash((path, before)) ^ hash((path, after))
+            self._states[commit.sha] = state
+
+    def state(self, sha: str | None) -> int:
+        """Equal for two commits whose code is the same."""
+        return self._states.get(sha or "", hash(sha))
+
+    def is_log(self, path: str) -> bool:
+        return path == self._log_path or is_table(path)
+
+    def is_code(self, path: str) -> bool:
+        return path in self._subject_files or not self._is_paperwork(path)
+
+    def _is_paperwork(self, path: str) -> bool:
+        return self.is_log(path) or bool(_PAPERWORK.search(PurePosixPath(path).name))
+
+    def _files_under_test(self, logged: Sequence[Commit]) -> set[str]:
+        """Prose is code where it is all that the experiments change, as when tuning a prompt."""
+        edits = [
+            [touch.path for touch in self._touched[commit.sha] if not self.is_log(touch.path)]
+            for commit in logged
+        ]
+        prose = [paths for paths in edits if paths and all(map(self._is_paperwork, paths))]
+        return (
+            {path for paths in prose for path in paths} if 2 * len(prose) >= len(edits) else set()
+        )
+
+
+def _between(history: History, logged: Sequence[Commit]) -> set[str]:
+    """What was merged in from outside descends from no logged commit, so it stays out."""
+    shas = {commit.sha for commit in logged}
+    for commit in history.in_order(history.ancestry(*shas)):
+        if not shas.isdisjoint(commit.parents):
+            shas.add(commit.sha)
+    return shas
+
+
+def _following(
+    history: History, logged: Sequence[Commit], line: Collection[str], others: Collection[str]
+) -> set[str]:
+    last = max((c for c in logged if c.sha in line), key=lambda c: c.order, default=None)
+    child = {c.parent: c for c in history.in_order(line) if len(c.parents) == 1}
+    following = set()
+    while last and (commit := child.get(last.sha)):
+        if commit.sha in others or commit.time - last.time > _LONGEST_PAUSE:
+            break
+        following.add(commit.sha)
+        last = commit
+    return following

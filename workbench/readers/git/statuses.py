@@ -1,0 +1,43 @@
+"""The status of rows for which the log gives none."""
+
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from workbench.model import Status
+from workbench.readers.git.lineage import Step
+from workbench.readers.scorelog import Objective
+
+
+def from_history(steps: Sequence[Step], line: Collection[str]) -> None:
+    """An experiment was kept if its commit is still on the branch, and was not reverted."""
+    for step in steps:
+        if step.row and step.row.status is None:
+            stands = step.code in line and not step.undone
+            status: Status = "kept" if stands or step.row.baseline else "discarded"
+            step.row = replace(step.row, status=status)
+
+
+def from_scores(steps: Sequence[Step], objective: Objective) -> None:
+    """With no commits to go by, a row was kept if it beat all before it."""
+    sign = 1 if objective.direction == "max" else -1
+    best = -math.inf
+    for step in steps:
+        if step.row:
+            score = sign * step.row.values.get(objective.metric, math.nan)
+            if step.row.status is None:
+                step.row = replace(step.row, status="kept" if score > best else "discarded")
+            if step.row.status == "kept":
+                best = max(best, score)
+
+
+def find_crashes(steps: Sequence[Step]) -> None:
+    """A crash logs nothing, or only zeros, which would win where lower is better."""
+    rows = [step.row for step in steps if step.row]
+    zero_is_rare = 2 * sum(not any(row.values.values()) for row in rows) < len(rows)
+    for step in steps:
+        row = step.row
+        if row is None or row.status or row.baseline:
+            continue
+        if not row.values or (zero_is_rare and not any(row.values.values())):
+            step.row = replace(row, status="failed")

@@ -1,0 +1,181 @@
+"""Which of a repository's logs are its runs."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from workbench.errors import ArchiveError
+from workbench.model import Problem
+from workbench.readers.base import ReadOptions
+from workbench.readers.git import subjects
+from workbench.readers.git.history import Commit, History
+from workbench.readers.git.joining import Join, join
+from workbench.readers.git.logs import FoundLog, LogFinder
+from workbench.readers.git.repository import Repository
+from workbench.text import counted
+
+
+@dataclass(frozen=True)
+class JoinedLog:
+    found: FoundLog
+    join: Join
+    ref: str  # the branch that holds the run
+    line: set[str]  # that branch's history, up to where the log ends
+
+
+class Survey:
+    """A repository's history and logs, and the runs that they make."""
+
+    def __init__(self, repository: Repository, options: ReadOptions) -> None:
+        self._repository = repository
+        self._options = options
+        self._refs = repository.refs()
+        self._branches = {
+            name.split("/", 2)[2]: sha
+            for name, sha in self._refs.items()
+            if name.startswith(("refs/heads/", "refs/remotes/")) and not name.endswith("/HEAD")
+        }
+        head, self._tip = self._tips()
+        finder = LogFinder(repository, options)
+        if options.log:
+            self._logs = finder.named(options.log, self._tip, head)
+        else:
+            self._logs = _fullest_versions(finder.all(self._tip, self._branches))
+        self.problems = finder.problems
+        named = {row.commit for found in self._logs for row in found.log.rows if row.commit}
+        hashes, self._reflog = self._commits(named), self._commits(repository.reflog()).values()
+        revisions = (found.revision for found in self._logs if found.revision)
+        tips = {self._tip, *self._branches.values(), *hashes.values(), *self._reflog, *revisions}
+        self.history = History(repository, sorted(tips))
+        self._hashes = {name: self.history.commits[sha] for name, sha in hashes.items()}
+        self._own = self.history.ancestry(self._tip)
+        self._reset_away = set(self._reflog) - self.history.ancestry(*self._branches.values())
+
+    def runs(self) -> list[JoinedLog]:
+        """The latest first."""
+        logs = [self._joined(found) for found in self._logs]
+        if self._options.log:
+            return logs
+        runs = [log for log in logs if self._belongs(log)]
+        runs += self._from_messages(after=runs)
+        if not runs and not self._options.ref:
+            runs = [log for log in logs if log.join.found]
+        runs = runs or [log for log in logs if _could_stand_alone(log)]
+        if not runs:
+            raise self._no_run(logs)
+        chosen = {log.found.log.run_id for log in runs}
+        others = (log for log in logs if log.found.log.run_id not in chosen)
+        self.problems += _passed_over(x for x in others if x.found.at_hand or not self._options.ref)
+        return sorted(runs, key=_last_order, reverse=True)
+
+    def _tips(self) -> tuple[str | None, str]:
+        ref, folder = self._options.ref, self._repository.folder
+        names = ["HEAD", ref or "HEAD", f"origin/{ref}" if ref else "HEAD"]
+        head, *asked = (found and found.sha for found in self._repository.look_up(names, "commit"))
+        tip = asked[0] or asked[1] or (None if ref else next(iter(self._branches.values()), None))
+        if tip:
+            return head, tip
+        if ref and self._branches:
+            some = ", ".join(list(self._branches)[:8])
+            raise ArchiveError(f"{folder} has no ref {ref!r}.", f"Its branches include: {some}.")
+        raise ArchiveError(f"{folder} is a git repository with no commit that can be read.")
+
+    def _commits(self, names: Iterable[str]) -> dict[str, str]:
+        asked = list(names)
+        found = zip(asked, self._repository.look_up(asked, "commit"), strict=True)
+        return {name: c.sha for name, c in found if c and c.sha.startswith(name)}
+
+    def _joined(self, found: FoundLog) -> JoinedLog:
+        rows = found.log.rows
+        named = [self._hashes[row.commit] for row in rows if row.commit in self._hashes]
+        ref, line = self._branch_holding(named)
+        # A log that was later wiped, or that is read at an old commit, ends at that commit.
+        if found.revision in line:
+            until = self.history.ancestry(found.revision)
+            line = until if all(c.sha in until for c in named if c.sha in line) else line
+        free = self.history.in_order(line | self._reset_away)
+        return JoinedLog(found, join(rows, self._hashes, free), ref, line)
+
+    def _branch_holding(self, commits: Sequence[Commit]) -> tuple[str, set[str]]:
+        """The ref, unless another branch has more of the commits."""
+        own_name = next((name for name, sha in self._branches.items() if sha == self._tip), "HEAD")
+        best = self._options.ref or own_name, self._own
+        shas = {commit.sha for commit in commits} - self._reset_away
+        for name, tip in self._branches.items():
+            if shas <= best[1] or (self._options.ref and self._options.log):
+                break
+            line = self.history.ancestry(tip)
+            if len(shas & line) > len(shas & best[1]):
+                best = name, line
+        return best
+
+    def _belongs(self, log: JoinedLog) -> bool:
+        """Whether it is a run of the ref. Without --ref, any log at hand counts."""
+        commits = log.join.found
+        if not commits or not log.found.log.measures:
+            return False
+        if log.found.at_hand and not self._options.ref:
+            return True
+        held = [commit.sha in self._own for commit in commits if commit.sha in log.line]
+        return 2 * sum(held) > len(held) or any(c.sha == self._tip for c in commits[1:])
+
+    def _from_messages(self, after: Sequence[JoinedLog]) -> list[JoinedLog]:
+        """Scores in the subjects of the commits that no log covers."""
+        covered = self.history.ancestry(
+            *(commit.sha for log in after for commit in log.join.found),
+            *(log.found.revision for log in after if not log.found.at_hand),
+        )
+        commits = self.history.in_order(self._own - covered)
+        if not after:
+            commits = self.history.in_order(self._own | self._reset_away)
+        log = subjects.log_from_messages(commits, self._options.metric)
+        # The last few experiments of a logged run may be waiting for their rows.
+        if log is None or any(log.measures[0] in run.found.log.measures for run in after):
+            return []
+        self._hashes |= {commit.sha: commit for commit in commits}
+        return [self._joined(FoundLog(log, subjects.SOURCE))]
+
+    def _no_run(self, logs: Sequence[JoinedLog]) -> ArchiveError:
+        where = self._repository.folder
+        passed_over = [*self.problems, *_passed_over(logs)]
+        causes = "".join(f" {problem.source} was {problem.message}." for problem in passed_over[:2])
+        return ArchiveError(
+            f"{where} is a git repository, but no score log or scored commits were found.{causes}",
+            "Name the log with --log FILE or REV:FILE, or the run's branch with --ref.",
+        )
+
+
+def _fullest_versions(logs: Iterable[FoundLog]) -> list[FoundLog]:
+    """One version of each run: the one at hand, unless another has more rows."""
+    fullest: dict[str, FoundLog] = {}
+    for found in logs:
+        held = fullest.setdefault(found.log.run_id, found)
+        if len(found.log.rows) > len(held.log.rows):
+            at_hand = held.at_hand or found.at_hand
+            fullest[found.log.run_id] = FoundLog(found.log, found.path, found.revision, at_hand)
+    outgrown = {former for found in fullest.values() for former in found.log.former_ids}
+    return [found for run_id, found in fullest.items() if run_id not in outgrown]
+
+
+def _could_stand_alone(log: JoinedLog) -> bool:
+    """A log none of whose commits are here must at least record keeping and discarding."""
+    rows = log.found.log.rows
+    decided = any(row.status == "discarded" for row in rows) or any(row.commit for row in rows)
+    return log.found.at_hand and decided and bool(log.found.log.measures) and not log.join.found
+
+
+def _passed_over(logs: Iterable[JoinedLog]) -> list[Problem]:
+    problems = []
+    for log in logs:
+        rows = counted(len(log.found.log.rows), "row")
+        if log.join.found and log.found.log.measures:
+            cause = f"its {rows} are another branch's run; load it with --ref {log.ref}"
+        elif _could_stand_alone(log):
+            cause = f"none of its {rows} has a commit here, so it may be inherited; see --log"
+        else:
+            continue
+        problems.append(Problem(log.found.log.source, f"skipped: {cause}"))
+    return problems
+
+
+def _last_order(log: JoinedLog) -> int:
+    return max((commit.order for commit in log.join.found), default=-1)

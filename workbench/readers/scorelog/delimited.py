@@ -1,0 +1,158 @@
+"""A TSV or CSV log: find its header, or make one up, and fit each row to it."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+
+from workbench.readers.scorelog.cells import lines_of, separators_of, split_cells
+from workbench.readers.scorelog.numbers import is_number
+from workbench.readers.scorelog.records import SHORT_HASH, Table
+from workbench.readers.scorelog.words import column_name, hash_of, is_blank, role_of, status_of
+from workbench.text import one_line
+
+Line = tuple[int, list[str]]
+
+_TITLE_LINES = 20
+
+
+def read_delimited(text: str) -> list[Table]:
+    """One table for each run in the file; none if it is no score log."""
+    lines = lines_of(text)
+    for separator in separators_of(lines):
+        rows = list(split_cells(lines, separator))
+        if (start := _header_position(rows)) is not None:
+            return _tables(rows[start][1], rows[start + 1 :], separator)
+        if header := _guessed_header(rows):
+            tables = _tables(header, rows, separator)
+            note = f"no header, so the columns were named {', '.join(header)}"
+            tables[0].notes.insert(0, (rows[0][0], note))
+            return tables
+    return []
+
+
+def _header_strength(cells: Sequence[str]) -> int:
+    roles = {role_of(column_name(cell).lstrip("#_") or cell) for cell in cells}
+    if sum(map(bool, cells)) < 2 or not roles & {"commit", "status", "tag", "description"}:
+        return 0
+    return 0 if any(map(is_number, cells)) else len(roles)
+
+
+def _header_position(rows: Sequence[Line]) -> int | None:
+    strengths = []
+    for _, cells in rows[:_TITLE_LINES]:
+        if _is_experiment(cells):
+            break
+        strengths.append(_header_strength(cells))
+    return strengths.index(max(strengths)) if any(strengths) else None
+
+
+def _is_experiment(cells: Sequence[str]) -> bool:
+    named = len(cells[0]) >= SHORT_HASH and hash_of(cells[0]) and not cells[0].isdigit()
+    return bool(named or any(map(_is_status, cells))) and any(map(is_number, cells[1:]))
+
+
+def _is_status(cell: str) -> bool:
+    return len(cell.split()) == 1 and status_of(cell) is not None
+
+
+def _guessed_header(rows: Sequence[Line]) -> list[str]:
+    experiments = [cells for _, cells in rows if _is_experiment(cells)]
+    if 2 * len(experiments) <= len(rows):
+        return []
+    [(width, _)] = Counter(map(len, experiments)).most_common(1)
+    header: list[str] = []
+    for column in zip(*(cells for cells in experiments if len(cells) == width), strict=True):
+        name = _guessed_name([cell for cell in column if not is_blank(cell)], first=not header)
+        header.append(f"column_{len(header) + 1}" if name in header else name)
+    return header
+
+
+def _guessed_name(cells: Sequence[str], first: bool) -> str:
+    def mostly(test: Callable[[str], object]) -> bool:
+        return 2 * sum(bool(test(cell)) for cell in cells) > len(cells)
+
+    if mostly(hash_of) and (first or not all(cell.isdigit() for cell in cells)):
+        return "commit"
+    if first:
+        return "time" if mostly(re.compile(r"\d{4}-\d\d-").match) else "commit"
+    return "status" if mostly(_is_status) else "score" if mostly(is_number) else "description"
+
+
+def _tables(first_header: Sequence[str], rows: Sequence[Line], separator: str) -> list[Table]:
+    header = _names(first_header)
+    tables = [Table(decimal_comma_likely=separator == ";")]
+    for number, cells in rows:
+        table = tables[-1]
+        if _header_strength(cells) > 2 and not any(map(_is_status, cells[1:])):
+            old, header = header, _names(cells)
+            if next((name for name in old if not role_of(name)), None) not in header:
+                tables.append(Table(decimal_comma_likely=separator == ";"))  # another metric
+        elif cells[0].startswith("#") and not any(map(is_number, cells[1:])):
+            continue
+        elif sum(map(bool, cells)) < 2:
+            table.notes.append((number, f"skipped, not a row: {one_line(''.join(cells), 60)}"))
+        else:
+            parts = list(_unfused(cells, header, table))
+            if len(parts) > 1:
+                table.notes.append((number, f"split {len(parts)} rows that share the line"))
+            for part in parts:
+                fitted = _fitted(part, header, separator, number, table)
+                table.records.append((number, dict(zip(header, fitted, strict=False))))
+    return tables
+
+
+def _names(cells: Sequence[str]) -> list[str]:
+    names: list[str] = []
+    for position, cell in enumerate(_trimmed(cells), 1):
+        name = column_name(cell).lstrip("#_") or cell or f"column_{position}"
+        names.append(f"{name}_{position}" if name in names else name)
+    return names
+
+
+def _trimmed(cells: Sequence[str]) -> list[str]:
+    return list(cells[: max((at + 1 for at, cell in enumerate(cells) if cell), default=0)])
+
+
+def _unfused(cells: list[str], header: Sequence[str], table: Table) -> Iterator[list[str]]:
+    """Rows that were appended without a newline: one's last cell runs into the next's first."""
+    width = len(header)
+    known = (record.get(header[0], "") for _, record in reversed(table.records))
+    length = next((len(cell) for cell in known if hash_of(cell)), 7) if len(cells) > width else 0
+    while len(cells) >= 2 * width - 1 > 1 and _is_experiment(["", *cells[width : 2 * width - 1]]):
+        joint = re.fullmatch(
+            rf"(.*?)([0-9a-f]{{{length}}}|-|baseline|exp\d+|)", cells[width - 1], re.DOTALL
+        )
+        assert joint is not None  # its last alternative is empty
+        yield [*cells[: width - 1], joint[1]]
+        cells = [joint[2], *cells[width:]]
+    yield cells
+
+
+def _fitted(
+    cells: list[str], header: Sequence[str], separator: str, number: int, table: Table
+) -> list[str]:
+    """The cells under their columns, where a row has more or fewer than the header."""
+    cells = _trimmed(cells)
+    roles = [role_of(name) for name in header]
+    if "status" in roles and len(cells) != len(header):
+        expected = roles.index("status")
+        found = next((at for at, cell in enumerate(cells) if at and _is_status(cell)), expected)
+        described_first = "description" in roles[:expected] and found > expected
+        if (
+            found != expected
+            and not described_first
+            and not status_of("".join(cells[expected:][:1]))
+        ):
+            # Extra commas may be decimal commas, so no number in the row can be trusted.
+            trusted = 1 if separator == "," and found > expected else min(found, expected)
+            cells = [*cells[:trusted], *[""] * (expected - trusted), *cells[found:]]
+            fate = "its numbers were not read" if trusted == 1 else "it was read from the left"
+            table.notes.append((number, f"{found} cells before the status, not {expected}: {fate}"))
+    if (extra := len(cells) - len(header)) > 0:
+        if "description" not in roles:
+            table.notes.append((number, f"{extra} more cells than the header has; not read"))
+            return cells
+        at = roles.index("description")
+        joiner = f"{separator} " if separator in ",;" else " "
+        cells[at : at + extra + 1] = [joiner.join(cells[at : at + extra + 1])]
+    return cells

@@ -1,0 +1,203 @@
+"""From a log's text to its rows: what each column is, and what each cell says."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime
+
+from workbench.model import Problem, Status
+from workbench.readers.scorelog import words
+from workbench.readers.scorelog.delimited import read_delimited
+from workbench.readers.scorelog.jsonl import read_jsonl
+from workbench.readers.scorelog.numbers import DecimalMark, decimal_mark, is_number, read_number
+from workbench.readers.scorelog.records import Row, ScoreLog, Table
+from workbench.readers.scorelog.times import read_times
+from workbench.text import one_line
+
+SNIFFED_CHARACTERS = 16_000
+
+
+def looks_like_log(text: str) -> bool:
+    """Whether the start of a file has a score log's shape, even if no row has been written."""
+    return bool(_tables(text[:SNIFFED_CHARACTERS]))
+
+
+def parse_logs(text: str, source: str, decimal: DecimalMark | None = None) -> list[ScoreLog]:
+    """The runs in a log: more than one if it starts over with another metric."""
+    logs = (_Columns(table, source, decimal).log() for table in _tables(text) if table.records)
+    return [log for log in logs if log.rows]
+
+
+def _tables(text: str) -> list[Table]:
+    is_json = re.search(r'^\s*\[?\s*\{\s*"', text[:SNIFFED_CHARACTERS], re.MULTILINE)
+    return (read_jsonl(text) if is_json else []) or read_delimited(text)
+
+
+class _Columns:
+    """A table read column by column, since only a whole column shows how its cells are meant."""
+
+    def __init__(self, table: Table, source: str, decimal: DecimalMark | None) -> None:
+        self._table = table
+        self._source = source
+        self._decimal = decimal
+        self._notes = list(table.notes)
+        self._lines = [line for line, _ in table.records]
+        names = dict.fromkeys(name for _, cells in table.records for name in cells)
+        self._free = {name: [cells.get(name, "") for _, cells in table.records] for name in names}
+
+    def log(self) -> ScoreLog:
+        labels, tags = self._take("commit"), self._take("tag")
+        verdicts, descriptions = self._take_statuses(), self._take("description")
+        times, sizes = self._take_times(), self._take("samples")
+        values, measures = self._take_values()
+        commits = [words.hash_of(label) for label in labels]
+        series = self._series(commits)
+        rows = []
+        for at, line in enumerate(self._lines):
+            tag = _first_filled(labels[at] if commits[at] is None else "", tags[at])
+            row = Row(
+                source=f"{self._source}:{line}",
+                description=descriptions[at],
+                commit=commits[at],
+                tag=tag,
+                series=series[at] or None,
+                status=self._status(verdicts[at], values[at], line),
+                baseline=_is_baseline(verdicts[at], tag, descriptions[at], first=not rows),
+                time=times[at],
+                samples=int(sizes[at]) if re.fullmatch(r"[0-9]{1,15}", sizes[at]) else None,
+                values=values[at],
+            )
+            if _is_footer(row, has_statuses=any(verdicts)):
+                self._notes.append((line, "skipped, not an experiment"))
+            else:
+                rows.append(row)
+        problems = tuple(Problem(f"{self._source}:{n}", note) for n, note in sorted(self._notes))
+        table = self._table
+        return ScoreLog(
+            self._source, tuple(rows), measures, table.metric, table.direction, problems
+        )
+
+    def _named(self, role: words.Role) -> list[str]:
+        named = (name for name in self._free if words.role_of(name) == role)
+        return [name for name in named if name != self._table.metric]
+
+    def _take(self, role: words.Role) -> list[str]:
+        name = next(iter(self._named(role)), None)
+        return self._free.pop(name) if name else [""] * len(self._lines)
+
+    def _take_statuses(self) -> list[str]:
+        for name in self._named("status"):
+            if not _mostly_numbers(self._free[name]):
+                return self._free.pop(name)
+            if name in ("kept", "keep", "accepted"):
+                return ["no" if cell == "0" else "yes" for cell in self._free.pop(name)]
+        for name, cells in self._free.items():
+            if all(words.status_of(cell) and " " not in cell for cell in cells):
+                return self._free.pop(name)
+        return [""] * len(self._lines)
+
+    def _take_times(self) -> Sequence[datetime | None]:
+        for name in self._named("time"):
+            cells = self._free[name]
+            try:
+                times = read_times(cells)
+            except ValueError as doubt:
+                self._notes.append((self._lines[0], f"{name} not read: {doubt}; use YYYY-MM-DD"))
+                continue
+            # A numeric `time` is how long it took.
+            if any(times) and not (name == "time" and _mostly_numbers(cells)):
+                del self._free[name]
+                return times
+        return [None] * len(self._lines)
+
+    def _take_values(self) -> tuple[list[dict[str, float]], tuple[str, ...]]:
+        values: list[dict[str, float]] = [{} for _ in self._lines]
+        numeric = {name: cells for name, cells in self._free.items() if _mostly_numbers(cells)}
+        file_mark = decimal_mark(cell for cells in numeric.values() for cell in cells)
+        for name, cells in list(self._free.items()):
+            truths = [words.truth_of(cell) for cell in cells]
+            if name in numeric:
+                column = self._numbers(name, cells, file_mark)
+            elif any(truth is not None for truth in truths):
+                column = [None if truth is None else float(truth) for truth in truths]
+            else:
+                continue
+            del self._free[name]
+            for row, value in zip(values, column, strict=True):
+                if value is not None:
+                    row[name] = value
+        return values, tuple(name for name in numeric if words.role_of(name) != "tag")
+
+    def _numbers(
+        self, name: str, cells: Sequence[str], file_mark: DecimalMark | None
+    ) -> list[float | None]:
+        mark = self._decimal or decimal_mark(cells) or file_mark or self._guess_mark(name, cells)
+        other: DecimalMark = "," if mark == "." else "."
+        quantities = [read_number(cell, mark) or read_number(cell, other) for cell in cells]
+        for line, cell, quantity in zip(self._lines, cells, quantities, strict=True):
+            if not quantity and not words.is_blank(cell):
+                self._notes.append((line, f"{name} is not a number: {one_line(cell, 40)}"))
+        units = sorted({quantity.unit for quantity in quantities if quantity and quantity.value})
+        if len(units) > 1:
+            listed = ", ".join(unit or "none" for unit in units)
+            self._notes.append((self._lines[0], f"{name} mixes units ({listed}); not converted"))
+        return [quantity.value if quantity else None for quantity in quantities]
+
+    def _guess_mark(self, name: str, cells: Sequence[str]) -> DecimalMark:
+        for line, cell in zip(self._lines, cells, strict=True):
+            if "," in cell:
+                mark: DecimalMark = "," if self._table.decimal_comma_likely else "."
+                meaning, flag = ("a decimal", "point") if mark == "," else ("thousands", "comma")
+                note = (
+                    f"the comma in {name} {cell} was read as {meaning}; else use --decimal {flag}"
+                )
+                self._notes.append((line, note))
+                return mark
+        return "."
+
+    def _series(self, commits: Sequence[str | None]) -> list[str]:
+        """The column that tells apart rows of one commit, where several things are scored."""
+        named = [commit for commit in commits if commit]
+        for cells in self._free.values() if len(set(named)) < len(named) else ():
+            pairs = Counter(pair for pair in zip(commits, cells, strict=True) if pair[0])
+            recurs = 2 * len(set(cells)) <= len(cells) or len(set(named)) == 1
+            if all(cells) and recurs and len(pairs) - len(set(named)) > len(named) - len(pairs):
+                return cells
+        return [""] * len(commits)
+
+    def _status(self, word: str, values: dict[str, float], line: int) -> Status | None:
+        if (truth := words.truth_of(word)) is not None:
+            return "kept" if truth else "discarded"
+        status = words.status_of(word)
+        if status is None and not words.is_blank(word):
+            self._notes.append((line, f"unknown status {one_line(word, 30)!r}; it was inferred"))
+        # Beside PASS, FAIL with a result means that the result was not good enough.
+        if word.lower() == "fail" and any(values.values()):
+            return "discarded"
+        return status
+
+
+def _mostly_numbers(cells: Sequence[str]) -> bool:
+    filled = [
+        cell for cell in cells[:200] if not words.is_blank(cell) and not words.status_of(cell)
+    ]
+    return bool(filled) and 2 * sum(map(is_number, filled)) >= len(filled)
+
+
+def _first_filled(*cells: str) -> str | None:
+    return next((cell for cell in cells if not words.is_blank(cell)), None)
+
+
+def _is_baseline(status: str, tag: str | None, description: str, first: bool) -> bool:
+    if "baseline" in (status.lower(), (tag or "").lower()):
+        return True
+    if first:
+        return bool(re.match(r"\W*(\w+\W+){0,2}baseline\b", description, re.IGNORECASE))
+    return False
+
+
+def _is_footer(row: Row, has_statuses: bool) -> bool:
+    """A line of totals or remarks under the table."""
+    summary = re.match(r"(grand )?(total|sum|average|mean)s?\b", row.tag or "", re.IGNORECASE)
+    unexplained = has_statuses and not row.description and not row.values
+    return not row.commit and row.status is None and bool(summary or unexplained)

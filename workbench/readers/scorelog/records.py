@@ -1,0 +1,64 @@
+"""A score log, as cells and as rows."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from workbench.model import Direction, Problem, Status, content_id
+
+SHORT_HASH = 7
+
+
+@dataclass
+class Table:
+    """Named cells by line number, whatever the file's syntax was."""
+
+    records: list[tuple[int, dict[str, str]]] = field(default_factory=list)
+    notes: list[tuple[int, str]] = field(default_factory=list)
+    decimal_comma_likely: bool = False
+    metric: str | None = None  # where the file declares them
+    direction: Direction | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    source: str
+    description: str = ""
+    commit: str | None = None  # the hash as logged; it may be short, or of a commit that is gone
+    tag: str | None = None  # the log's own name for the experiment, such as "exp5"
+    series: str | None = None  # which of several strategies that share the log
+    status: Status | None = None
+    baseline: bool = False
+    time: datetime | None = None
+    samples: int | None = None
+    values: Mapping[str, float] = field(default_factory=dict)
+
+    @property
+    def identity(self) -> str:
+        """What stays the same when the log is saved again or a status is revised."""
+        if self.commit:
+            return self.commit[:SHORT_HASH]
+        return " ".join(re.findall(r"[a-z0-9]+", f"{self.tag or ''} {self.description}".lower()))
+
+
+@dataclass(frozen=True)
+class ScoreLog:
+    source: str
+    rows: tuple[Row, ...]
+    measures: tuple[str, ...]  # the columns that could be the score, in order
+    metric: str | None = None  # where the log declares them
+    direction: Direction | None = None
+    problems: tuple[Problem, ...] = ()
+
+    @property
+    def run_id(self) -> str:
+        """From the first two rows, since many runs start from the same baseline."""
+        return self._id_from(2)
+
+    @property
+    def former_ids(self) -> tuple[str, ...]:
+        return (self._id_from(1),) if len(self.rows) > 1 else ()
+
+    def _id_from(self, rows: int) -> str:
+        return content_id("log", *(row.identity for row in self.rows[:rows]))

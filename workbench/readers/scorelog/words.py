@@ -1,0 +1,77 @@
+"""What the words in a log's header and cells mean."""
+
+import re
+from typing import Literal
+
+from workbench.model import Direction, Status
+
+Role = Literal["commit", "tag", "status", "description", "time", "samples"]
+
+_ROLES: dict[Role, str] = {
+    "commit": r"(git_|head_|short_)?(commit|sha|hash|rev|revision)(_(id|sha|hash))?",
+    "tag": r"#|id|no|tag|label|(exp|experiment|run|iter|iteration|trial|round|attempt)"
+    r"(_(id|no|num|number|name|tag))?",
+    "status": r"status|event|decision|outcome|verdict|action|kept|keep|accepted",
+    "description": r"desc|description|notes?|message|summary|changes?|comments?|hypothesis|idea",
+    "time": r"date|time|timestamp|datetime|ts|when|(created|started|finished)(_at)?",
+    "samples": r"n|(n_|num_)?samples|sample_size",
+}
+_STATUSES: dict[Status, str] = {
+    "kept": r"keep|kept|baseline|pass(ed)?|accept(ed)?|improved|best|new best|promoted?|success"
+    r"|create|evolve|stable|fork|ok",
+    "discarded": r"discard(ed)?|revert(ed)?|reject(ed)?|kill(ed)?|drop(ped)?|reset|worse"
+    r"|rollback|rolled back|regress(ed|ion)",
+    "failed": r"crash(ed)?|error|time(d )?out|oom|fail(ed|ure)?|checks failed|invalid|broken",
+}
+_STATUS = re.compile("|".join(rf"(?P<{name}>(?:{words})\b)" for name, words in _STATUSES.items()))
+_YES, _NO = frozenset({"true", "yes"}), frozenset({"false", "no"})
+_BLANK = frozenset({"", "-", "--", "–", "—", "?", "n/a", "na", "#n/a", "none", "null"})
+
+_LOWER = re.compile(
+    "loss|bpb|bpc|ppl|perplexity|errors?|err|rmse|mse|mae|mape|nll|wer|cer|latency|runtime"
+    "|duration|regret|cost|cycles|ms|us|µs|μs|ns|seconds|secs"
+)
+_HIGHER = re.compile(
+    "score|fitness|reward|accuracy|acc|sharpe|sortino|calmar|f1|auc|r2|psnr|ssim|bleu|map|iou"
+    "|precision|recall|throughput|speedup|tflops|profit|pnl|return|elo"
+)
+
+
+def column_name(cell: str) -> str:
+    return re.sub(r"\s+", "_", cell.strip().lower())
+
+
+def role_of(column: str) -> Role | None:
+    name = column.replace("-", "_")
+    return next((role for role, names in _ROLES.items() if re.fullmatch(names, name)), None)
+
+
+def status_of(cell: str) -> Status | None:
+    """By the first word, so that "KEEP (marginal)" counts."""
+    match = _STATUS.match(re.sub(r"[\W_]+", " ", cell).strip().lower())
+    return next((status for status in _STATUSES if match and match[status]), None)
+
+
+def truth_of(cell: str) -> bool | None:
+    word = cell.lower()
+    return True if word in _YES else False if word in _NO else None
+
+
+def is_blank(cell: str) -> bool:
+    return cell.lower() in _BLANK
+
+
+def hash_of(cell: str) -> str | None:
+    """The commit that a cell names. A spreadsheet drops the leading zeros of one like 0640555."""
+    match = re.fullmatch(r"['`]?([0-9a-f]{6,64}|\d{5})(?:`|[-+]dirty|\*)?", cell.lower())
+    return match and (match[1].zfill(7) if match[1].isdigit() else match[1])
+
+
+def direction_of(metric: str) -> Direction | None:
+    """Which way is better, where the name tells. `loss_score` is a loss."""
+    words = re.split(r"[\W_]+", metric.lower())
+    if "per" in words:  # tokens per second, or ms per step
+        words = words[: words.index("per")]
+    if any(map(_LOWER.fullmatch, words)):
+        return "min"
+    return "max" if any(map(_HIGHER.fullmatch, words)) else None
