@@ -142,8 +142,8 @@ class Run:
     def ancestors(self, node: Node) -> Iterator[Node]:
         """The parent, its parent and so on. Stops at a lost parent or a cycle."""
         seen = {node.node_id}
-        while node.parent_id in self.by_id and node.parent_id not in seen:
-            node = self.by_id[node.parent_id]
+        while (parent := self.by_id.get(node.parent_id or "")) and parent.node_id not in seen:
+            node = parent
             seen.add(node.node_id)
             yield node
 

@@ -19,6 +19,10 @@ from workbench.errors import CaseError
 FORMAT_VERSION = 1
 FILE_NAME = "case.duckdb"
 
+_ATTACH = "ATTACH ? AS stored (TYPE duckdb, READ_ONLY)"
+# A draft that is cut short is thrown away, so it needs no write-ahead log.
+_ATTACH_DRAFT = "ATTACH ? AS stored (TYPE duckdb, RECOVERY_MODE no_wal_writes)"
+
 
 def script(name: str) -> str:
     return Path(__file__).with_name(name).read_text(encoding="utf-8")
@@ -28,7 +32,7 @@ def connect(file: Path, *, read_only: bool = True) -> Connection:
     """A private in-memory database with `file` attached as `stored`."""
     connection = _private_database()
     try:
-        execute(connection, "ATTACH ? AS stored (TYPE duckdb, READ_ONLY ?)", str(file), read_only)
+        execute(connection, _ATTACH if read_only else _ATTACH_DRAFT, str(file))
         [(version,)] = connection.execute("SELECT version FROM stored.format").fetchall()
     except (duckdb.Error, ValueError) as error:
         connection.close()
@@ -63,7 +67,7 @@ def rewriting(file: Path) -> Iterator[Connection]:
                     connection.execute("COMMIT; CHECKPOINT stored")
                 _publish(draft, file)
             finally:
-                _discard(draft)
+                draft.unlink(missing_ok=True)
     except (OSError, duckdb.IOException, duckdb.TransactionException, duckdb.FatalException) as e:
         raise CaseError(f"Cannot write {file}: {e}", "The case is as it was.") from e
 
@@ -82,15 +86,15 @@ def _private_database() -> Connection:
 
 
 def _start_draft(file: Path, draft: Path) -> None:
-    _discard(draft)  # left by a load that was killed
+    draft.unlink(missing_ok=True)  # left by a load that was killed
     if file.exists():
         connect(file).close()  # so that an error names the case, not its draft
         shutil.copyfile(file, draft)
         return
     with _private_database() as connection:
-        execute(connection, "ATTACH ? AS stored (TYPE duckdb); USE stored", str(draft))
+        execute(connection, f"{_ATTACH_DRAFT}; USE stored", str(draft))
         connection.execute(script("tables.sql"))
-        connection.execute(f"INSERT INTO format VALUES ({FORMAT_VERSION})")
+        connection.execute(f"INSERT INTO format VALUES ({FORMAT_VERSION}); CHECKPOINT stored")
 
 
 def _publish(draft: Path, file: Path) -> None:
@@ -105,8 +109,3 @@ def _sync(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
-
-
-def _discard(draft: Path) -> None:
-    draft.unlink(missing_ok=True)
-    draft.with_name(draft.name + ".wal").unlink(missing_ok=True)

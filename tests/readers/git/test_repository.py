@@ -43,8 +43,8 @@ def test_reading_runs_nothing_hides_nothing_and_writes_nothing(repo, tmp_path, m
     program.write_text(f"#!/bin/sh\ntouch {ran}\n")
     program.chmod(0o755)
     repo.git("replace", repo.hashes[1], repo.hashes[0])
-    for key in ("core.fsmonitor", "core.pager", "diff.external", "diff.own.textconv",
-                "diff.own.command", "filter.own.clean", "filter.own.smudge", "gpg.program"):  # fmt: skip
+    drivers = ("diff.own.textconv", "diff.own.command", "filter.own.clean", "filter.own.smudge")
+    for key in ("core.fsmonitor", "core.pager", "diff.external", "gpg.program", *drivers):
         repo.git("config", key, str(program))
     repo.write(".gitattributes", "* diff=own filter=own\n")
     repo.write(".git/info/attributes", "train.py -diff\n")

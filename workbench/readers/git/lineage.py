@@ -156,7 +156,7 @@ class Lineage:
                 )
             elif step.parent not in earlier:
                 # Tried on code from before the first row: no row stands for that.
-                inherited = step.code in starts and starts[step.code] is step and not step.parent
+                inherited = starts.get(step.code or "") is step and not step.parent
                 fallback = last_kept.get(None)
                 step.parent = None if inherited and fallback and fallback.commit else fallback
             earlier.add(step)

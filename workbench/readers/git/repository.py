@@ -57,7 +57,7 @@ class Repository:
         with tempfile.TemporaryFile() as standard_input:
             standard_input.write("".join(f"{line}\n" for line in lines).encode(errors="replace"))
             standard_input.seek(0)
-            status, output, complaint = self._git.execute(  # type: ignore[call-overload]
+            status, output, complaint = self._git.execute(
                 ["git", *arguments],
                 istream=standard_input,
                 with_extended_output=True,

@@ -35,10 +35,10 @@ def _objects(text: str) -> Iterator[tuple[int, dict[str, object] | None]]:
     while opening:
         line, counted_to = line + text.count("\n", counted_to, opening.start()), opening.start()
         try:
-            entry, end = decoder.raw_decode(text, opening.start())
+            entry, end = decoder.raw_decode(text, counted_to)
             opening = _NEXT_OBJECT.search(text, end)
         except (ValueError, RecursionError):
-            entry, opening = None, _LINE_OPENING.search(text, opening.end())
+            entry, opening = None, _LINE_OPENING.search(text, counted_to + 1)
         yield line, entry
 
 

@@ -52,7 +52,7 @@ class _Columns:
         values, measures = self._take_values()
         commits = [words.hash_of(label) for label in labels]
         series = self._series(commits)
-        rows = []
+        rows: list[Row] = []
         for at, line in enumerate(self._lines):
             tag = _first_filled(labels[at] if commits[at] is None else "", tags[at])
             row = Row(
