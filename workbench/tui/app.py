@@ -35,7 +35,8 @@ class Workbench(App[WorkbenchError | None]):
     CSS_PATH = "app.tcss"
 
     def __init__(self, case: Case, load: Callable[[Progress], Loaded] | None = None) -> None:
-        super().__init__()
+        # With ANSI colours, Textual drops colour under NO_COLOR; otherwise it paints greys.
+        super().__init__(ansi_color="NO_COLOR" in os.environ or None)
         self._case = case
         self._load = load
         self.register_theme(theme.DARK)

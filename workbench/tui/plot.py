@@ -97,7 +97,10 @@ class Plot:
         low, high = number(scale.low, digits), number(scale.high, digits)
         if scale.clipped:
             low, high = (f"≤{low}", high) if self.view.run.sign > 0 else (low, f"≥{high}")
-        return {self._row(scale.low): low, self._row(scale.high): high}
+        best = self.view.run.best
+        between = [0, best.score or 0] if best else [0]
+        labels = {self._row(s): number(s, digits) for s in between if scale.low < s < scale.high}
+        return labels | {self._row(scale.low): low, self._row(scale.high): high}
 
     def _record(self, nodes: Sequence[Node]) -> dict[int, int]:
         """For each column, the row of the best kept score so far."""

@@ -1,10 +1,10 @@
 """All that the detail panes show of one node."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from workbench.case import Case
-from workbench.model import Change, Flag, Node, Run
+from workbench.model import Change, Flag, Hunk, Node, Run
 from workbench.tui.run_view import RunView
 
 
@@ -38,3 +38,19 @@ def read_node(case: Case, view: RunView, node: Node, pinned: Node | None) -> Rea
     whole = view.snapshot.node(run_id, node.node_id)
     base_metrics = view.snapshot.metrics(run_id, base.node_id) if base else {}
     return Reading(view, whole, base, base_metrics, whole.changes, view.flags.get(node.node_id, ()))
+
+
+def with_whole_file(change: Change) -> Change:
+    """The same change, with all of the file as its context, where that is known."""
+    if not change.after or not change.hunks:
+        return change
+    unchanged = [f" {text}" for text in change.after.removesuffix("\n").split("\n")]
+    signed: list[str] = []
+    done = 0
+    for hunk in change.hunks:
+        lines = list(hunk.lines())
+        count = sum(line.new is not None for line in lines)
+        start = hunk.new_start - 1 if count else hunk.new_start  # as unified diffs count
+        signed += unchanged[done:start] + [line.sign + line.text for line in lines]
+        done = start + count
+    return replace(change, hunks=(Hunk(1, 1, "\n".join(signed + unchanged[done:]) + "\n"),))

@@ -45,7 +45,7 @@ def colours(path: str, code: str) -> list[list[Span]]:
             if style and piece:
                 lines[-1].append(Span(column, column + len(piece), style))
             column += len(piece)
-    return lines + [[] for _ in texts[len(lines) :]]
+    return lines[: len(texts)] + [[] for _ in texts[len(lines) :]]
 
 
 @lru_cache(maxsize=256)

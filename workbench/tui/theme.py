@@ -82,7 +82,7 @@ def styles(theme: Theme, no_color: bool) -> Styles:
 
 def preferred(environment: Mapping[str, str], known: Container[str], no_color: bool) -> str:
     if no_color:
-        return "ansi-dark"  # under any other theme, Textual paints greys
+        return "ansi-dark"
     if (asked := environment.get("TEXTUAL_THEME", "")) in known:
         return asked
     background = environment.get("COLORFGBG", "").rpartition(";")[2]

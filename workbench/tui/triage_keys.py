@@ -6,6 +6,7 @@ from textual.binding import BindingType
 
 from workbench.tui.keys import bind
 from workbench.tui.panes.curve import CurvePane
+from workbench.tui.panes.diff import DiffPage
 from workbench.tui.panes.leads import LeadsPane
 from workbench.tui.panes.lineage import LineagePane
 from workbench.tui.panes.transcript import TranscriptPage
@@ -67,5 +68,6 @@ SECTIONS: Mapping[str, Sequence[BindingType]] = {
     "In the leads": LeadsPane.BINDINGS,
     "In the lineage": LineagePane.BINDINGS,
     "On the curve": CurvePane.BINDINGS,
+    "In the diff": DiffPage.BINDINGS,
     "In the transcript": TranscriptPage.BINDINGS,
 }

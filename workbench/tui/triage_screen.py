@@ -35,6 +35,7 @@ from workbench.tui.work import complain, tell
 
 class TriageScreen(Screen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [*chain(*EVERYWHERE.values())]
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (100, "-wide")]  # noqa: RUF012
     VERTICAL_BREAKPOINTS = [(0, "-short"), (36, "-tall")]  # noqa: RUF012
 
     def __init__(self, triage: Triage) -> None:
@@ -61,9 +62,6 @@ class TriageScreen(Screen[None]):
         self.triage.follow(self._arrange, "listing")
 
     def on_descendant_focus(self) -> None:
-        for order, pane in self._sides.items():
-            if pane is self.focused:
-                self.triage.order = order
         self._arrange()
 
     def action_judge(self, verdict: Judgement) -> None:
@@ -171,7 +169,6 @@ class TriageScreen(Screen[None]):
             self.action_side(triage.order)
 
     def action_side(self, order: Order) -> None:
-        self.triage.order = order
         self._focus(self._sides[order])
 
     def action_page(self, name: str) -> None:
@@ -220,9 +217,11 @@ class TriageScreen(Screen[None]):
         """The list in use gets the most room; zoomed, the focused pane gets all of it."""
         zoomed, on_side = self.has_class("-zoomed"), self.focused in self._sides.values()
         for order, pane in self._sides.items():
+            if pane is self.focused:
+                self.triage.order = order
+        for order, pane in self._sides.items():
             pane.set_class(order == self.triage.order, "-in-use")
             pane.display = not zoomed or pane is self.focused
-        self._sides["leads"].set_class(not self.triage.leads, "-empty")
         self.query_one("#side").display = not zoomed or on_side
         self.query_one("#main").display = not zoomed or not on_side
 

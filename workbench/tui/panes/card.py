@@ -3,7 +3,7 @@
 from rich.text import Text
 from textual.widget import Widget
 
-from workbench.model import Node
+from workbench.model import Node, Severity
 from workbench.text import number, one_line
 from workbench.tui import marks
 from workbench.tui.reading import base_of
@@ -22,7 +22,9 @@ class NodeCard(Widget):
     def render(self) -> Text:
         if (node := self.triage.current) is None:
             return Text()
-        message = Text.assemble(marks.gist(node.message, 300) or ("No message.", "muted"))
+        subject, _, body = node.message.strip().partition("\n")
+        message = Text.assemble(marks.gist(subject, 300) or ("No message.", "muted"))
+        message.append(" …" * bool(body), "muted")
         if self.triage.search:
             message.highlight_regex(self.triage.search.pattern, "match")
         return Text("\n").join([message, self._scores(node), self._standing(node)])
@@ -31,8 +33,11 @@ class NodeCard(Widget):
         self.refresh()
         node, run = self.triage.current, self.triage.view.run
         if node is None:
-            self.border_title = ""
+            self.border_title = self.border_subtitle = ""
             return
+        base, relation = base_of(run, node, self.triage.pinned)
+        against = base and f"against {relation} {marks.label(self.triage.view, base.node_id)}"
+        self.border_subtitle = Text(against or "")
         mark, style = marks.status_mark(run, node)
         words = [node.status, "best" * (node is run.best), "not valid" * (not node.valid)]
         words.append(node.kind * (node.kind != "experiment"))
@@ -43,14 +48,13 @@ class NodeCard(Widget):
 
     def _scores(self, node: Node) -> Text:
         view = self.triage.view
-        base, relation = base_of(view.run, node, self.triage.pinned)
+        base, _ = base_of(view.run, node, self.triage.pinned)
         text = Text.assemble((f"{one_line(view.run.metric, 24)} ", "muted"))
         if base is not None:
             text.append(f"{number(base.score)} → ")
         text.append("no score" if node.score is None else number(node.score), "strong")
         if base is not None:
             text.append("  ").append(*marks.score_change(view.run, base.score, node.score))
-            text.append(f"  vs {relation} {marks.label(view, base.node_id)}", "muted")
         if node.samples is not None:
             text.append(f" · n = {node.samples:,}", "muted")
         return text
@@ -60,7 +64,9 @@ class NodeCard(Widget):
         text = marks.verdict_mark(verdict)
         if verdict and verdict.note:
             text.append(f"{marks.gist(verdict.note, 300)}  ")
-        gravest = {f.rule: f for f in reversed(self.triage.view.flags.get(node.node_id, ()))}
-        for flag in sorted(gravest.values(), key=lambda f: list(marks.SEVERITY).index(f.severity)):
-            text.append(f"{marks.SEVERITY[flag.severity]} {one_line(flag.rule)}  ", flag.severity)
+        gravest: dict[str, Severity] = {}
+        for flag in self.triage.view.flags.get(node.node_id, ()):
+            gravest.setdefault(flag.rule, flag.severity)
+        for rule, severity in gravest.items():
+            text.append(f"{marks.SEVERITY[severity]} {one_line(rule)}  ", severity)
         return text or Text.assemble(("No flags.", "muted"))

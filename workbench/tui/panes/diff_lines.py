@@ -1,5 +1,6 @@
 """A node's changes and flags as the lines of a document."""
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import groupby, pairwise, takewhile
@@ -16,6 +17,8 @@ from workbench.tui.widgets.document import Gutter, Line, shown_lines
 
 _BLOCK = 80  # lines coloured at a time, where the whole file is unknown or too long
 _WHOLE_FILE = 40_000  # characters
+_WORD = re.compile(r"[\w.]")
+_QUOTED = re.compile(r"`[^`]+`")
 _SIGNS = {"+": ("added", "good"), "-": ("removed", "bad")}
 
 
@@ -92,7 +95,8 @@ def _remark(flag: Flag, indent: int, located: bool) -> Iterator[Line]:
     if flag.path and not located:
         title += f" · {one_line(flag.path)}{f':{flag.line}' if flag.line else ''}"
     for text, style in [(title, flag.severity), *((t, "") for t in shown_lines(flag.reason))]:
-        yield Line(text, style, gutter, gutter, "remark", searchable=False)
+        code = [Span(*match.span(), "code.builtin") for match in _QUOTED.finditer(text)]
+        yield Line(text, style, gutter, gutter, "remark", code.copy, searchable=False)
 
 
 def _file_lines(change: Change) -> Iterator[Line]:
@@ -184,9 +188,9 @@ def _spans(
     end = len(text) - _shared_start(text[start:][::-1], partner[start:][::-1])
     if end - start > 0.7 * len(text.strip()):  # rewritten rather than edited
         return spans
-    while start > 0 and text[start - 1].isalnum():
+    while start > 0 and _WORD.match(text[start - 1]):
         start -= 1
-    while end < len(text) and text[end].isalnum():
+    while end < len(text) and _WORD.match(text[end]):
         end += 1
     return [*spans, Span(start, end, f"{backdrop}.word")]
 

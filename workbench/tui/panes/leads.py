@@ -1,6 +1,7 @@
 """The queue of leads. The current one is unfolded to its nodes."""
 
 from itertools import accumulate, chain
+from operator import sub
 from typing import ClassVar, NamedTuple
 
 from rich.text import Text
@@ -15,6 +16,7 @@ from workbench.tui.widgets.rows import RowList
 from workbench.tui.widgets.wrapping import breaks
 
 _FOLDED_ROWS = 2
+_MEASURED_LEADS = 50  # more than any screen holds
 
 
 class LeadRow(NamedTuple):
@@ -57,6 +59,10 @@ class LeadsPane(RowList[LeadRow]):
         self._folded = [self._rows_of(lead, is_open=False) for lead in leads]
         self._starts = [0, *accumulate(map(len, self._folded))]
         self._lead_of = {n: i for i, lead in reversed([*enumerate(leads)]) for n in lead.node_ids}
+        # Room that no lead could fill goes to the lineage.
+        unfolded = (len(self._rows_of(lead, is_open=True)) for lead in leads[:_MEASURED_LEADS])
+        growth = max(map(sub, unfolded, map(len, self._folded)), default=0)
+        self.styles.max_height = max(self._starts[-1] + growth, 3) + 2
         self._open = min(self._open, max(len(leads) - 1, 0))
         self._track()
 
@@ -84,7 +90,7 @@ class LeadsPane(RowList[LeadRow]):
         summary = one_line(lead.summary, 300)
         width = self.text_width - self._indent
         parts = [summary[start:end] for start, end in breaks(summary, width)]
-        most = max(self.size.height // 3, _FOLDED_ROWS) if is_open else _FOLDED_ROWS
+        most = max(self.app.size.height // 8, _FOLDED_ROWS) if is_open else _FOLDED_ROWS
         if len(parts) > most:
             parts[most - 1 :] = [one_line("".join(parts[most - 1 :]), width)]
         rows = [LeadRow(lead, first, part, index > 0) for index, part in enumerate(parts)]
@@ -121,7 +127,7 @@ class LeadsPane(RowList[LeadRow]):
             self.placeholder = "No lead matches. Esc lists them all."
         elif low:
             self.placeholder = "No lead of medium or high severity. Press . to list the low ones."
-            parts.append(f"{low:,} low hidden")
+            parts.append(f"+{low:,} low")
         else:
             self.placeholder = "No rule flagged anything in this run."
         self.border_subtitle = " · ".join(parts)

@@ -82,7 +82,7 @@ def _fold_turns(messages: Sequence[Message]) -> list[Fold]:
             unanswered.setdefault(message.tool, deque()).append(fold)
         else:
             unanswered.clear()  # a later result is not the answer to a call before this turn
-            fold = Fold(message.role, _ROLE_STYLES.get(message.role, ""), True, preview)
+            fold = Fold(message.role, _ROLE_STYLES.get(message.role, "strong"), True, preview)
             fold.add(message.text)
             fold.is_open = message.role == "assistant" or len(fold.lines) <= _LONG_PROMPT
             folds.append(fold)
@@ -157,10 +157,13 @@ class TranscriptPage(Page):
             text += f"  {counted(len(fold.lines), 'line')} · {fold.preview}"
         return Line(
             text,
-            "muted",
+            "",
             (("▾ " if fold.is_open else "▸ ", fold.style),),
             backdrop=backdrop,
-            spans=[Span(0, len(fold.title), fold.style)].copy,
+            spans=[
+                Span(0, len(fold.title), fold.style),
+                Span(len(fold.title), len(text), "muted"),
+            ].copy,
             about=fold,
             searchable=False,
             wraps=False,

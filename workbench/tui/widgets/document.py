@@ -100,8 +100,9 @@ class Document(RowList[Row]):
             self._pending = (line, offset)
             return
         row = self.row_of(line, offset)
-        fits = 0 <= row - self.scroll_y < self.size.height // 2
-        self.place_cursor(row, row - round(self.scroll_y) if fits else self.size.height // 4)
+        rows_above = row - round(self.scroll_y)
+        fits = 0 <= rows_above <= self.size.height // 3
+        self.place_cursor(row, rows_above if fits else self.size.height // 3)
         self.moved()
 
     def matches(self) -> list[tuple[int, int]]:

@@ -98,6 +98,9 @@ class RowList(ScrollView, Generic[R], can_focus=True, inherit_bindings=False):
         if offset is not None and offset.y + self.scroll_offset.y < len(self.rows):
             self._go(offset.y + self.scroll_offset.y)
 
+    def on_show(self) -> None:
+        self.on_resize()  # none is sent if it comes back at the size it had
+
     def on_resize(self) -> None:
         if self.size.width != self._laid_out_width:
             self._laid_out_width = self.size.width
