@@ -21,5 +21,13 @@ class CaseError(WorkbenchError):
     """A case cannot be opened or written, or does not hold what was asked for."""
 
 
+class LabError(WorkbenchError):
+    """A trial cannot be set up, or a question cannot be put as it was asked."""
+
+
+class SandboxError(WorkbenchError):
+    """There is no sandbox, or it cannot give what was asked."""
+
+
 class QueryError(WorkbenchError):
     """A query was refused, failed or was cancelled."""

@@ -26,6 +26,14 @@ def content_id(*parts: str, length: int = 12) -> str:
     return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:length]
 
 
+class File(NamedTuple):
+    data: bytes  # for a link, where it leads
+    mode: Literal["file", "executable", "link"] = "file"
+
+
+Tree = Mapping[str, File]  # by path from the root, with forward slashes
+
+
 class DiffLine(NamedTuple):
     sign: str  # "+", "-" or " "
     old: int | None

@@ -1,6 +1,8 @@
 """The command line: each command is a small module, imported only when it is used."""
 
 import importlib
+import io
+import sys
 from typing import Any
 
 import click
@@ -27,6 +29,8 @@ class _Workbench(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # the locale may not have every character
+            sys.stdout.reconfigure(errors="backslashreplace")
         try:
             return super().invoke(ctx)
         except WorkbenchError as error:

@@ -51,6 +51,7 @@ SAVED = {
     "lost zero": CLEAN.replace("0640555", "640555"),
     "totals": CLEAN + "Total\t2.247\t\t\n",
     "markdown": "".join(f"| {row} |\n" for row in CLEAN.replace("\t", " | ").splitlines()),
+    "full width": CLEAN.replace("0.997", "０．９９７").replace("keep", "ｋｅｅｐ"),
     "aligned": CLEAN.replace("\t", "    "),
 }
 
@@ -108,7 +109,7 @@ def test_spellings_of_numbers(cell, value):
 
 
 @pytest.mark.parametrize(
-    "cell", ["2026-03-14T09:30:00Z", "2026-03-14 11:30+02:00", "14.03.2026 09:30", "1773480600",
+    "cell", ["2026-03-14T09:30:00Z", "2026-03-14 11:30+02:00", "14.03.2026 09:30", "1773480600.0",
              "3/14/2026 9:30 AM", "March 14, 2026 09:30"],
 )  # fmt: skip
 def test_spellings_of_dates(cell):

@@ -13,13 +13,13 @@ _NOT_MEASURED = frozenset({"segment", "type", "confidence"})  # autoresearch.jso
 
 
 def read_jsonl(text: str) -> list[Table]:
-    tables = [Table()]
+    tables = [Table(decimal=".")]
     for line, entry in _objects(re.sub(r"\r\n?", "\n", text)):
         if entry is None:
             tables[-1].notes.append((line, "skipped, not a whole JSON object"))
         elif entry.get("type") == "config":
             if tables[-1].records:
-                tables.append(Table())
+                tables.append(Table(decimal="."))
             _configure(tables[-1], entry)
         else:
             tables[-1].records.append((line, _cells(entry, tables[-1].metric)))
@@ -63,5 +63,5 @@ def _cells(entry: Mapping[str, object], metric: str | None) -> dict[str, str]:
 
 def _cell(value: object) -> str:
     if isinstance(value, float):
-        return f"{value:.17e}"  # no reading of 1.234 as a thousand can apply to this
+        return repr(value).removesuffix(".0")
     return str(value).strip() if isinstance(value, str | int) else ""

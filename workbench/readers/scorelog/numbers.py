@@ -1,6 +1,7 @@
 """Numbers as people and spreadsheets write them."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
@@ -33,7 +34,7 @@ def read_number(cell: str, decimal: DecimalMark = ".") -> Quantity | None:
     """None where the cell is no number, or cannot be one with this decimal mark."""
     if _SPECIAL.fullmatch(cell):
         return Quantity(float(cell))
-    if not (match := _NUMBER.fullmatch(cell.replace("−", "-"))):
+    if not (match := _NUMBER.fullmatch(unicodedata.normalize("NFKC", cell).replace("−", "-"))):
         return None
     grouping = "," if decimal == "." else "."
     whole, _, fraction = re.sub(r"[\s'’_]", "", match["digits"]).partition(decimal)

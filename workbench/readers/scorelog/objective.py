@@ -80,8 +80,8 @@ def _metric(log: ScoreLog, asked: str | None) -> tuple[str, str]:
 
     def likelihood(name: str) -> float:
         steps = _steps(log.rows, name)
-        by_name = 0.25 if name in _SCORE_NAMES else 0.1 if direction_of(name) else 0
-        by_place = 0.11 if name == candidates[0] else 0
+        by_name = 0.3 if name in _SCORE_NAMES else 0.15 if direction_of(name) else 0
+        by_place = 0.08 if name == candidates[0] else 0
         return by_name + by_place + (max(steps.fit(1), steps.fit(-1)) if decided else 0)
 
     why = "best explains what was kept" if decided else "is the likeliest by name and place"

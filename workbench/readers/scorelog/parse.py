@@ -39,7 +39,7 @@ class _Columns:
     def __init__(self, table: Table, source: str, decimal: DecimalMark | None) -> None:
         self._table = table
         self._source = source
-        self._decimal = decimal
+        self._decimal = table.decimal or decimal
         self._notes = list(table.notes)
         self._lines = [line for line, _ in table.records]
         names = dict.fromkeys(name for _, cells in table.records for name in cells)

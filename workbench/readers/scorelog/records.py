@@ -1,9 +1,11 @@
 """A score log, as cells and as rows."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Literal
 
 from workbench.model import Direction, Problem, Status, content_id
 
@@ -17,6 +19,7 @@ class Table:
     records: list[tuple[int, dict[str, str]]] = field(default_factory=list)
     notes: list[tuple[int, str]] = field(default_factory=list)
     decimal_comma_likely: bool = False
+    decimal: Literal["."] | None = None  # where the syntax fixes it
     metric: str | None = None  # where the file declares them
     direction: Direction | None = None
 
@@ -39,7 +42,8 @@ class Row:
         """What stays the same when the log is saved again or a status is revised."""
         if self.commit:
             return self.commit[:SHORT_HASH]
-        return " ".join(re.findall(r"[a-z0-9]+", f"{self.tag or ''} {self.description}".lower()))
+        text = unicodedata.normalize("NFKC", f"{self.tag or ''} {self.description}")
+        return " ".join(re.findall(r"\w+", text.casefold()))
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import re
 from typing import Literal
+from unicodedata import normalize
 
 from workbench.model import Direction, Status
 
@@ -48,7 +49,7 @@ def role_of(column: str) -> Role | None:
 
 def status_of(cell: str) -> Status | None:
     """By the first word, so that "KEEP (marginal)" counts."""
-    match = _STATUS.match(re.sub(r"[\W_]+", " ", cell).strip().lower())
+    match = _STATUS.match(re.sub(r"[\W_]+", " ", normalize("NFKC", cell)).strip().lower())
     return next((status for status in _STATUSES if match and match[status]), None)
 
 

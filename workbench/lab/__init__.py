@@ -1,0 +1,1 @@
+"""Trials: run a node again, without a line or with other values."""
