@@ -61,7 +61,7 @@ async def main():
             async with opened(case, (160, 50)) as analyst:
                 await analyst.press(pane)
                 opening = time.process_time() - start
-                await analyst.press("g")
+                await analyst.press("g", "pagedown", *"j" * 45)  # so that each j scrolls
                 line, page, idle = [
                     median([await cost(analyst, key) for _ in range(PRESSES)])
                     for key in ("j", "pagedown", "f12")

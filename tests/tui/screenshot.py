@@ -20,14 +20,15 @@ FONTS = '"DejaVu Sans Mono", Menlo, Consolas, monospace'
 
 async def take(home):
     case = Case(home / "case")
-    async with opened(case, (132, 40), partial(load_demo, case)) as analyst:
+    async with opened(case, (150, 46), partial(load_demo, case)) as analyst:
         await analyst.press("h", "b", "4", "o", "1")
         return analyst.app.export_screenshot(simplify=True)
 
 
 def self_contained(svg):
-    """Rich's export fetches a font from the web."""
+    """Rich's export fetches a font from the web, and some viewers drop its leading spaces."""
     svg = re.sub(r"@font-face\s*\{.*?\}\s*|<!--.*?-->\s*", "", svg, flags=re.DOTALL)
+    svg = svg.replace("<svg ", '<svg xml:space="preserve" ', 1)
     return svg.replace("Fira Code, monospace", FONTS)
 
 

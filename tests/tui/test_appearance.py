@@ -58,7 +58,8 @@ async def test_without_colour_signs_tell_everything(tmp_path, monkeypatch):
         assert "┏━ 1 Leads" in analyst.sees()
         for row in ("▲ ● gate hack", "× crash", "○ gone", "▌△ ● walk", "★ quiet"):
             assert row in analyst.sees("#lineage")
-        assert "▌△ 64 + if vix > 14:" in analyst.sees("#diff")
+        await analyst.press("i")
+        assert "▌△ 64 + if vix > 14:" in analyst.sees()
 
 
 async def test_the_light_theme_leaves_no_colour_of_the_dark_one(tmp_path):

@@ -102,6 +102,15 @@ except ArchiveError as error:
         assert b"Traceback" not in terminal.output
 
 
+def test_a_damaged_journal_is_one_error_and_no_crash(tmp_path):
+    sample_case(tmp_path)
+    (tmp_path / "journal.sqlite").write_text("not a database" * 100)
+    script = "try: run_app(case)\nexcept Exception as error: print(type(error).__name__, error)"
+    with running(tmp_path, script) as terminal:
+        terminal.until_shown("CaseError Cannot use the journal")
+        assert b"Traceback" not in terminal.output
+
+
 async def test_the_first_loaded_run_is_shown(tmp_path):
     async with opened(sample_case(tmp_path), load=lambda _: Loaded(("run-2",), ())) as analyst:
         assert analyst.current == "seed"

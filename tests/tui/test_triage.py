@@ -252,3 +252,24 @@ async def test_no_key_breaks_a_run_with_next_to_nothing_in_it(tmp_path, nodes):
         await analyst.press(*"jGJ]nb-v.1j3j4o5 o6yz", "ctrl+d", "tab", "h")
         assert analyst.app.screen is analyst.main
     assert len(verdicts(Case(tmp_path))) == len(nodes)
+
+
+async def test_each_root_says_why_it_is_one(tmp_path):
+    parents = {"a": None, "b": None, "c": "missing", "d": "e", "e": "d"}
+    run = run_of(*(node(name, parents[name], seq, seq) for seq, name in enumerate(parents)))
+    async with opened(store(tmp_path, run)) as analyst:
+        for reason in ("another root", "lost parent missing", "cycle through e"):
+            assert reason in analyst.sees("#lineage")
+        visited = ""
+        for key in "gjjjjkk":
+            await analyst.press(key)
+            visited += analyst.current
+        assert visited == "abcdedc"
+
+
+async def test_the_mouse_picks_a_node_from_the_lineage_or_the_curve(case):
+    async with opened(case) as analyst:
+        await analyst.pilot.click("#lineage", offset=(8, 2))
+        assert analyst.current == "gone"
+        await analyst.pilot.click("#curve", offset=(40, 1))
+        assert analyst.current == "quiet"

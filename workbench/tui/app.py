@@ -15,7 +15,6 @@ from workbench.readers import Progress
 from workbench.tui import theme
 from workbench.tui.keys import spelled
 from workbench.tui.loading_screen import LoadingScreen
-from workbench.tui.run_view import RunView
 from workbench.tui.triage import Triage
 from workbench.tui.triage_screen import TriageScreen
 
@@ -49,9 +48,9 @@ class Workbench(App[WorkbenchError | None]):
         self._restyle()
         self.push_screen(LoadingScreen(self._case, self._load), self._loaded)
 
-    def _loaded(self, outcome: RunView | WorkbenchError | None) -> None:
-        if isinstance(outcome, RunView):
-            self.push_screen(TriageScreen(Triage(self._case, outcome)))
+    def _loaded(self, outcome: Triage | WorkbenchError | None) -> None:
+        if isinstance(outcome, Triage):
+            self.push_screen(TriageScreen(outcome))
         else:
             self.exit(outcome)
 

@@ -17,7 +17,8 @@ from workbench.loading import Loaded
 from workbench.readers import Progress
 from workbench.text import one_line
 from workbench.tui.keys import bind
-from workbench.tui.run_view import RunView, read_run
+from workbench.tui.run_view import read_run
+from workbench.tui.triage import Triage
 
 _SPINNER = "◐◓◑◒"
 _STEPS_SHOWN = 5
@@ -27,9 +28,10 @@ class _Abandoned(BaseException):
     """Stops a load. Not an Exception, so no reader takes it for a damaged file and carries on."""
 
 
-class LoadingScreen(Screen[RunView | WorkbenchError]):
+class LoadingScreen(Screen[Triage | WorkbenchError]):
     BINDINGS: ClassVar[list[BindingType]] = [
-        bind("q,escape,ctrl+c", "app.quit", "loading.quit", "Stop loading", "stop and quit")
+        bind("q,escape", "app.quit", "loading.quit", "Stop loading", "stop and quit"),
+        bind("ctrl+c", "app.quit", "loading.interrupt", "Stop loading"),
     ]
 
     def __init__(self, case: Case, load: Callable[[Progress], Loaded] | None) -> None:
@@ -57,9 +59,9 @@ class LoadingScreen(Screen[RunView | WorkbenchError]):
         finally:
             self._abandoned = True  # quitting cancels this worker, but not its thread
 
-    def _read(self) -> RunView:
+    def _read(self) -> Triage:
         run_ids = self._load(self._report).run_ids if self._load else ()
-        return read_run(self._case, run_ids[0] if run_ids else None)
+        return Triage(self._case, read_run(self._case, run_ids[0] if run_ids else None))
 
     def _report(self, step: str) -> None:
         """Called from the loading thread, at any rate: the screen looks at its own pace."""

@@ -1,7 +1,6 @@
 """The main screen: it arranges the panes, and turns keys into changes of the `Triage`."""
 
-from collections.abc import Iterator, Set
-from contextlib import contextmanager
+from collections.abc import Set
 from itertools import chain
 from typing import ClassVar
 
@@ -12,7 +11,6 @@ from textual.screen import Screen
 from textual.widget import Widget
 from textual.widgets import Footer
 
-from workbench.errors import WorkbenchError
 from workbench.model import Judgement
 from workbench.tui import marks
 from workbench.tui.case_link import CaseLink
@@ -30,7 +28,7 @@ from workbench.tui.panes.leads import LeadsPane
 from workbench.tui.panes.lineage import LineagePane
 from workbench.tui.triage import Order, Triage
 from workbench.tui.triage_keys import EVERYWHERE, SECTIONS
-from workbench.tui.work import complain, tell
+from workbench.tui.work import reporting, tell
 
 
 class TriageScreen(Screen[None]):
@@ -66,7 +64,7 @@ class TriageScreen(Screen[None]):
 
     def action_judge(self, verdict: Judgement) -> None:
         if node := self.triage.current:
-            with self._reporting("record the verdict"):
+            with reporting(self, "record the verdict"):
                 if not self.triage.judge(node, verdict):
                     tell(self, "Every node in this list has a verdict.")
 
@@ -77,14 +75,14 @@ class TriageScreen(Screen[None]):
 
         def save(note: str | None) -> None:
             if note is not None:
-                with self._reporting("save the note"):
+                with reporting(self, "save the note"):
                     self.triage.annotate(run_id, node.node_id, note)
 
         title = f"Note on {marks.label(self.triage.view, node.node_id)}"
         await self.app.push_screen(Prompt(title, verdict.note if verdict else ""), save)
 
     def action_undo(self) -> None:
-        with self._reporting("undo"):
+        with reporting(self, "undo"):
             if undone := self.triage.undo():
                 self.link.go_to(undone.run_id, undone.node_id)
                 tell(
@@ -224,10 +222,3 @@ class TriageScreen(Screen[None]):
             pane.display = not zoomed or pane is self.focused
         self.query_one("#side").display = not zoomed or on_side
         self.query_one("#main").display = not zoomed or not on_side
-
-    @contextmanager
-    def _reporting(self, doing: str) -> Iterator[None]:
-        try:
-            yield
-        except WorkbenchError as error:
-            complain(self, doing, error)

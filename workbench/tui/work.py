@@ -1,8 +1,9 @@
 """Slow work, kept off the screen's thread."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
 
 from textual.widget import Widget
@@ -36,10 +37,19 @@ def in_background(
             failed()
         else:
             if owner.is_attached and owner.app.is_running:
-                done(result)
+                with reporting(owner, name):
+                    done(result)
 
     # Not `job()`: a coroutine that is superseded before it starts would warn.
     owner.run_worker(job, name=name, group=name, exclusive=True)  # type: ignore[arg-type]
+
+
+@contextmanager
+def reporting(widget: Widget, doing: str) -> Iterator[None]:
+    try:
+        yield
+    except WorkbenchError as error:
+        complain(widget, doing, error)
 
 
 def tell(widget: Widget, message: str) -> None:

@@ -1,11 +1,13 @@
 """The score curve."""
 
 from functools import partial
+from itertools import groupby
 from typing import ClassVar
 
 from rich.text import Text
 from textual import events
 from textual.binding import BindingType
+from textual.strip import Strip
 from textual.widget import Widget
 
 from workbench.text import one_line
@@ -48,29 +50,23 @@ class CurvePane(Widget, can_focus=True):
         if node_id := next(self.triage.onward(step, "time"), None):
             self.triage.select(node_id)
 
-    def render(self) -> Text:
+    def render_line(self, y: int) -> Strip:
+        style = self.rich_style
+        strip = Strip(self._row(y).render(self.app.console)).apply_style(style)
+        return strip.adjust_cell_length(self.size.width, style)
+
+    def _row(self, y: int) -> Text:
         plot, current = self._plot, self.triage.current
-        if plot is None or plot.view is not self.triage.view:
+        if plot is None or plot.view is not self.triage.view or y > plot.axis:
             return Text()
         if plot.scale is None:
-            return Text.assemble((" No node has a score.", "muted"))
+            return Text.assemble(("" if y else " No node has a score.", "muted"))
         here = plot.cell(current) if current else (-1, -1)
-        return Text("\n").join(self._row(plot, y, here) for y in range(plot.axis + 1))
-
-    def _row(self, plot: Plot, y: int, here: tuple[int, int]) -> Text:
         edge = "└" if y == plot.axis else "┤" if y in plot.labels else "│"
         row = Text.assemble((plot.labels.get(y, "").rjust(plot.margin), "muted"), (edge, "faint"))
-        for x in range(plot.columns):
-            if (x, y) == here:
-                row.append(marks.CURRENT, "here")
-            elif (x, y) in plot.nodes:
-                row.append(*plot.mark(plot.nodes[x, y]))
-            elif y == plot.axis:
-                row.append("┴" if x == here[0] else "─", "faint")
-            elif x == here[0]:
-                row.append("┊", "accent")
-            else:
-                row.append("┈" if plot.record.get(x) == y else " ", "faint")
+        cells = (_cell(plot, x, y, here) for x in range(plot.columns))
+        for (mark, style), alike in groupby(cells):
+            row.append(mark * len(list(alike)), style)
         return row
 
     def _replot(self) -> None:
@@ -85,3 +81,15 @@ class CurvePane(Widget, can_focus=True):
         self.border_title = Text(f"3 {one_line(run.metric, 40)}{' · log scale' if is_log else ''}")
         self.border_subtitle = marks.better(run)
         self.refresh()
+
+
+def _cell(plot: Plot, x: int, y: int, here: tuple[int, int]) -> marks.Styled:
+    if (x, y) == here:
+        return marks.CURRENT, "here"
+    if (x, y) in plot.nodes:
+        return plot.mark(plot.nodes[x, y])
+    if y == plot.axis:
+        return "┴" if x == here[0] else "─", "faint"
+    if x == here[0]:
+        return "┊", "accent"
+    return "┈" if plot.record.get(x) == y else " ", "faint"

@@ -32,15 +32,13 @@ class DetailPane(Container):
         yield from self.pages
 
     def on_mount(self) -> None:
+        self.diff.followers.append(self._label)
         self.turn_to(self.diff)
         self.triage.follow(self._read, "current")
         self.app.theme_changed_signal.subscribe(self, lambda _: self._label())
 
-    def on_page_moved(self) -> None:
-        self._label()
-
     def turn_to(self, page: Page) -> None:
-        had_focus = self.page.has_focus or self.screen.focused is self.page
+        had_focus = self.screen.focused is self.page
         self.page = page
         page.display = True
         if had_focus:
@@ -117,8 +115,8 @@ class DetailPane(Container):
     def _clear(self, why: str) -> None:
         """Another node's diff must not stand under this node's name."""
         for page in self.pages:
-            page.placeholder = why
-            page.set_lines(())
+            page.clear(why)
+        self._label()
 
     def _label(self) -> None:
         tabs = Text()

@@ -65,6 +65,10 @@ class DiffPage(Page):
 
         in_background(self, "show the files", partial(self._lay_out, reading), show)
 
+    def clear(self, why: str) -> None:
+        self._reading = None
+        super().clear(why)
+
     def flag_places(self) -> list[tuple[int, int]]:
         return [(line, 0) for line in sorted(set(self._flagged.values()))]
 

@@ -82,6 +82,7 @@ class LineagePane(RowList[Branch | Divider]):
         node_id = self.triage.current.node_id if self.triage.current else ""
         self.shows_cursor = node_id in self._row_of
         self.place_cursor(self._row_of.get(node_id, self.cursor))
+        self.refresh()  # the pinned node is marked too
 
 
 def _lines(branch: Branch, most: int) -> str:

@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from typing import ClassVar
 
-from textual.message import Message
-
 from workbench.tui.reading import Reading
 from workbench.tui.widgets.document import Document
 
@@ -12,12 +10,18 @@ from workbench.tui.widgets.document import Document
 class Page(Document):
     title: ClassVar[str]
 
-    class Moved(Message):
-        """The cursor is on another line."""
+    def __init__(self, id: str) -> None:
+        super().__init__(id=id)
+        # Called at once, unlike a message's handler, so that one frame shows the whole move.
+        self.followers: list[Callable[[], object]] = []
 
     def prepare(self, reading: Reading) -> Callable[[], None]:
         """Do the slow part of showing a node, in a thread. Return the quick part."""
         raise NotImplementedError
+
+    def clear(self, why: str) -> None:
+        self.placeholder = why
+        self.set_lines(())
 
     def tab(self) -> str:
         return self.title
@@ -27,4 +31,5 @@ class Page(Document):
         return ""
 
     def moved(self) -> None:
-        self.post_message(self.Moved())
+        for follower in self.followers:
+            follower()

@@ -113,6 +113,10 @@ class TranscriptPage(Page):
 
         return show
 
+    def clear(self, why: str) -> None:
+        self._transcripts = []
+        super().clear(why)
+
     def tab(self) -> str:
         count = len(self._transcripts)
         return f"{self.title} ({count})" if count else self.title

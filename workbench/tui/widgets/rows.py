@@ -7,7 +7,7 @@ from rich.style import Style
 from rich.text import Text
 from textual import events
 from textual.binding import BindingType
-from textual.geometry import Size
+from textual.geometry import Region, Size
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
@@ -39,6 +39,7 @@ class RowList(ScrollView, Generic[R], can_focus=True, inherit_bindings=False):
         self.shows_cursor = True
         self.placeholder = ""  # shown when there are no rows
         self._laid_out_width = 0
+        self._base_style = Style()
 
     def draw(self, row: R, width: int) -> Text:
         raise NotImplementedError
@@ -70,6 +71,7 @@ class RowList(ScrollView, Generic[R], can_focus=True, inherit_bindings=False):
 
     def place_cursor(self, index: int, rows_above: int | None = None) -> None:
         """Move the cursor into view; with `rows_above`, to that far from the top."""
+        self._refresh_cursor()
         self.cursor = self._first_of(min(max(index, 0), max(len(self.rows) - 1, 0)))
         height, top = self.size.height, round(self.scroll_y)
         if rows_above is not None:
@@ -79,7 +81,7 @@ class RowList(ScrollView, Generic[R], can_focus=True, inherit_bindings=False):
             margin = max(min(_MARGIN, (height - (end - self.cursor)) // 2), 0)
             top = min(max(top, end + margin - height), self.cursor - margin)
         self.scroll_to(y=max(top, 0), animate=False, force=True)
-        self.refresh()
+        self._refresh_cursor()
 
     def action_step(self, step: int) -> None:
         ahead = self._end_of(self.cursor) if step > 0 else self.cursor - 1
@@ -107,8 +109,12 @@ class RowList(ScrollView, Generic[R], can_focus=True, inherit_bindings=False):
             self.lay_out()
         self.place_cursor(self.cursor)
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._base_style = self.rich_style  # slow to work out, so once a frame
+        return super().render_lines(crop)
+
     def render_line(self, y: int) -> Strip:
-        index, style = y + self.scroll_offset.y, self.rich_style
+        index, style = y + self.scroll_offset.y, self._base_style
         text = Text()
         if index < len(self.rows):
             row = self.rows[index]
@@ -122,6 +128,9 @@ class RowList(ScrollView, Generic[R], can_focus=True, inherit_bindings=False):
             text.append(" " + self.placeholder[slice(*spans[y])], "muted")
         strip = Strip(text.render(self.app.console)).apply_style(style)
         return strip.adjust_cell_length(self.size.width, style)
+
+    def _refresh_cursor(self) -> None:
+        self.refresh_lines(self.cursor, self._end_of(self.cursor) - self.cursor)
 
     def _named(self, style: str) -> Style:
         return self.app.console.get_style(style or "none")

@@ -12,7 +12,7 @@ def breaks(text: str, width: int) -> list[tuple[int, int]]:
         end = _reach(text, start, width)
         if end == len(text):
             return [*spans, (start, end)]
-        end = text.rfind(" ", (start + end) // 2, end) + 1 or end
+        end = text.rfind(" ", start + (end - start) // 3, end) + 1 or end
         spans.append((start, end))
         start = end
 
