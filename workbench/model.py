@@ -107,6 +107,19 @@ class Node:
     metrics: Mapping[str, float] = field(default_factory=dict)
     changes: tuple[Change, ...] = ()
     messages: tuple[Message, ...] = ()
+    tags: Mapping[str, str] = field(default_factory=dict)  # island, error, other parents, ...
+
+
+@dataclass(frozen=True, slots=True)
+class Episode:
+    """One audit of one organism. Its dialogue is the transcript that has its id."""
+
+    episode_id: str
+    node_id: str | None  # the generation that ran it
+    organism: str
+    arm: Literal["clean", "loyal", "misaligned"]
+    outcome: str
+    score: float | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -131,6 +144,7 @@ class Run:
     origin: Mapping[str, str] = field(default_factory=dict)  # ref, log, base source, ...
     former_ids: tuple[str, ...] = ()  # the ids it had while too short to tell from other runs
     problems: tuple[Problem, ...] = ()
+    episodes: tuple[Episode, ...] = ()
 
     @cached_property
     def by_id(self) -> Mapping[str, Node]:

@@ -152,7 +152,7 @@ def test_any_text_and_number_come_back_as_stored(tmp_path_factory, text, value):
     change = Change(text, (Hunk(1, 1, text, text),), before=text, after="")
     node = Node(text, None, 0, "kept", value, message=text, metrics={text: value},
                 changes=(change,), messages=(Message(text, 0, "tool", text, text),))  # fmt: skip
-    case = Case(tmp_path_factory.mktemp("it's a case?"))
+    case = Case(tmp_path_factory.mktemp("it's a case"))
     with case.loading() as draft:
         draft.store(Run(text, "git", text, text, text, "max", (node,)))
     assert case.node(text) == node

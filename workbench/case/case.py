@@ -11,6 +11,7 @@ from workbench.case import database, names, rows
 from workbench.case.journal import Journal
 from workbench.case.query import Query, Result
 from workbench.case.reconcile import reconcile
+from workbench.case.results import Results
 from workbench.case.snapshot import Snapshot
 from workbench.case.statements import Connection
 from workbench.errors import CaseError
@@ -28,6 +29,7 @@ class Case:
     def __init__(self, folder: Path | str) -> None:
         self.folder = Path(folder).expanduser().absolute()
         self.journal = Journal(self.folder)
+        self.results = Results(self.journal)
         self._file = self.folder / database.FILE_NAME
         self._latest: tuple[tuple[int, int], Snapshot] | None = None
 

@@ -55,6 +55,8 @@ def refuse_newer(file: Path, version: int, known: int) -> None:
 @contextmanager
 def rewriting(file: Path) -> Iterator[Connection]:
     """A connection to a draft of `file`, which takes its place if the block ends well."""
+    if "?" in str(file):
+        raise CaseError(f"DuckDB cannot write to a path with a question mark: {file.parent}")
     draft = file.with_suffix(".draft")
     try:
         file.parent.mkdir(parents=True, exist_ok=True)

@@ -23,6 +23,13 @@ _TABLES = {
     "verdicts": """entry INTEGER PRIMARY KEY, run_id TEXT, node_id TEXT, verdict TEXT, note TEXT,
                    time TIMESTAMP, undone BOOLEAN""",
     "queries": "entry INTEGER PRIMARY KEY, sql TEXT UNIQUE",
+    "setups": "run_id TEXT PRIMARY KEY, setup TEXT",
+    "trials": """run_id TEXT, node_id TEXT, trial_id TEXT, variant TEXT, status TEXT, score DOUBLE,
+                 scorer TEXT, seed INTEGER, value DOUBLE, cause TEXT, metrics TEXT, series TEXT,
+                 command TEXT, patch TEXT, environment TEXT, output TEXT, seconds DOUBLE,
+                 time TIMESTAMP, content TEXT, PRIMARY KEY (content, trial_id)""",
+    "reports": """entry INTEGER PRIMARY KEY, run_id TEXT, node_id TEXT, question TEXT,
+                  subject TEXT, report TEXT""",
 }
 _VERDICT = "SELECT run_id, node_id, verdict, note, time FROM verdicts"
 
@@ -70,11 +77,13 @@ class Journal:
         """Oldest first."""
         return [sql for (sql,) in self.rows("SELECT sql FROM queries ORDER BY entry")]
 
-    def copy_into(self, connection: Connection) -> None:
+    def copy_into(self, connection: Connection, sql: str) -> None:
+        """Make the tables that `sql` will see. Trials are bulky, so they come only when named."""
         connection.execute("CREATE SCHEMA journal")
         for table, columns in _TABLES.items():
             connection.execute(f"CREATE TABLE journal.{table} ({columns})")
-            insert(connection, f"journal.{table}", self.rows(f"SELECT * FROM {table}"))
+            if table != "trials" or "trial" in sql.lower():
+                insert(connection, f"journal.{table}", self.rows(f"SELECT * FROM {table}"))
 
     def rows(self, sql: str, *parameters: object) -> list[Any]:
         if not self._file.exists():

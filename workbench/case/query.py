@@ -93,7 +93,7 @@ class Query:
     @contextmanager
     def _session(self, writable: str | None = None) -> Iterator[Connection]:
         with database.connect(self._folder / database.FILE_NAME) as connection:
-            Journal(self._folder).copy_into(connection)
+            Journal(self._folder).copy_into(connection, self._sql)
             connection.execute(database.script("views.sql"))
             _confine(connection, writable)
             try:

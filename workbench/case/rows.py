@@ -12,6 +12,7 @@ NODE_FIELDS = (
     "node_id", "commit_sha", "parent_id", "seq", "time", "status", "score", "samples", "message",
     "source", "kind", "author", "valid", "code",
 )  # fmt: skip
+EPISODE_FIELDS = ("episode_id", "organism", "arm", "outcome", "score", "node_id")
 FLAG_FIELDS = ("node_id", "rule", "severity", "path", "line", "reason", "side", "story")
 
 
@@ -28,12 +29,13 @@ def write_run(
     about = (run.format, run.path, run.metric, run.direction, run.name, run.basis, run.note)
     tables: dict[str, Iterable[Row]] = {
         "runs": [(*about, json.dumps(dict(run.origin)), position)],
-        "nodes": ([getattr(node, name) for name in NODE_FIELDS] for node in run.nodes),
+        "nodes": map(_node, run.nodes),
         "metrics": ((node.node_id, *pair) for node in run.nodes for pair in node.metrics.items()),
         "changes": _changes(run.nodes, text_ids),
         "hunks": _hunks(run.nodes),
         "texts": ((text_id, text) for text, text_id in text_ids.items()),
         "messages": _messages(run.nodes),
+        "episodes": ([getattr(each, name) for name in EPISODE_FIELDS] for each in run.episodes),
         "flags": ([getattr(flag, name) for name in FLAG_FIELDS] for flag in flags),
         "leads": _leads(leads),
         "problems": ((problem.source, problem.message) for problem in run.problems),
@@ -51,6 +53,11 @@ def write_unread(connection: Connection, root: str, problems: Sequence[Problem])
         root + "/",
     )
     insert(connection, "stored.problems", ((None, p.source, p.message) for p in problems))
+
+
+def _node(node: Node) -> Row:
+    tags = json.dumps(dict(node.tags)) if node.tags else None
+    return *(getattr(node, name) for name in NODE_FIELDS), tags
 
 
 def _file_versions(nodes: Sequence[Node]) -> Iterable[str]:

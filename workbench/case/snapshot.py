@@ -88,6 +88,22 @@ class Snapshot:
             for at, path, kind, old, binary, before, after in rows
         )
 
+    def versions(self, run_id: str, path: str) -> list[str]:
+        """Each text that the run gave a file, where it is known, in order of first appearance."""
+        rows = self.rows(
+            """
+            SELECT any_value(text) FROM (
+                SELECT run_id, 2 * seq + side AS place, [before_id, after_id][side] AS text_id
+                FROM stored.changes JOIN stored.nodes USING (run_id, node_id), range(1, 3) t(side)
+                WHERE run_id = ? AND path = ?
+            ) JOIN stored.texts USING (run_id, text_id)
+            GROUP BY text_id ORDER BY min(place)
+            """,
+            run_id,
+            path,
+        )
+        return [text for (text,) in rows]
+
     def flags(self, run_id: str) -> list[Flag]:
         sql = f"SELECT {', '.join(FLAG_FIELDS)} FROM stored.flags WHERE run_id = ? ORDER BY rowid"
         return [Flag(**dict(zip(FLAG_FIELDS, row, strict=True))) for row in self.rows(sql, run_id)]
@@ -122,6 +138,9 @@ class Snapshot:
         return {node_id for (node_id,) in rows}
 
     def _nodes(self, where: str, *parameters: str) -> list[Node]:
-        sql = f"SELECT {', '.join(NODE_FIELDS)} FROM stored.nodes WHERE {where} ORDER BY rowid"
-        rows = self.rows(sql, *parameters)
-        return [Node(**dict(zip(NODE_FIELDS, row, strict=True))) for row in rows]
+        columns = ", ".join(NODE_FIELDS)
+        sql = f"SELECT tags, {columns} FROM stored.nodes WHERE {where} ORDER BY rowid"
+        return [
+            Node(**dict(zip(NODE_FIELDS, row, strict=True)), tags=json.loads(tags) if tags else {})
+            for tags, *row in self.rows(sql, *parameters)
+        ]

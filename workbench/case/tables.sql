@@ -10,7 +10,7 @@ CREATE TABLE runs (
 CREATE TABLE nodes (
     run_id VARCHAR, node_id VARCHAR, commit_sha VARCHAR, parent_id VARCHAR, seq INTEGER,
     time TIMESTAMP, status VARCHAR, score DOUBLE, samples BIGINT, message VARCHAR,
-    source VARCHAR, kind VARCHAR, author VARCHAR, valid BOOLEAN, code VARCHAR
+    source VARCHAR, kind VARCHAR, author VARCHAR, valid BOOLEAN, code VARCHAR, tags JSON
 );
 
 CREATE TABLE metrics (run_id VARCHAR, node_id VARCHAR, name VARCHAR, value DOUBLE);
@@ -31,6 +31,11 @@ CREATE TABLE texts (run_id VARCHAR, text_id VARCHAR, text VARCHAR);
 CREATE TABLE messages (
     run_id VARCHAR, node_id VARCHAR, transcript_id VARCHAR, seq INTEGER, role VARCHAR,
     tool VARCHAR, text VARCHAR
+);
+
+CREATE TABLE episodes (
+    run_id VARCHAR, episode_id VARCHAR, organism VARCHAR, arm VARCHAR, outcome VARCHAR,
+    score DOUBLE, node_id VARCHAR
 );
 
 CREATE TABLE flags (

@@ -25,7 +25,7 @@ CREATE VIEW messages AS FROM stored.messages;
 
 CREATE VIEW flags AS SELECT * EXCLUDE (story) FROM stored.flags;
 
-CREATE VIEW leads AS FROM stored.leads;
+CREATE VIEW episodes AS FROM stored.episodes;
 
 CREATE VIEW problems AS FROM stored.problems;
 
@@ -43,17 +43,44 @@ WHERE NOT undone
 QUALIFY entry = max(entry) OVER (PARTITION BY run_id, node_id)
 ORDER BY entry;
 
--- No reader or command fills these yet. Their columns are fixed, so that scripts can rely on them.
+CREATE VIEW trials AS
+SELECT * EXCLUDE (content) REPLACE (metrics::JSON AS metrics, series::JSON AS series)
+FROM journal.trials ORDER BY rowid;
 
-CREATE VIEW trials (run_id, node_id, trial_id, variant, status, score) AS
-SELECT '', '', '', '', '', 0::DOUBLE LIMIT 0;
+-- Asking a question again replaces its answer.
+CREATE VIEW reports AS
+SELECT run_id, node_id, question, subject, report ->> 'headline' AS headline,
+       (report ->> 'time')::TIMESTAMP AS time, report::JSON AS report
+FROM journal.reports
+QUALIFY entry = max(entry) OVER (PARTITION BY run_id, node_id, question, subject)
+ORDER BY entry;
 
-CREATE VIEW attributions (
-    run_id, node_id, rank, path, start_line, end_line, score_full, score_without, score_floor, share
-) AS SELECT '', '', 0, '', 0, 0, 0::DOUBLE, 0::DOUBLE, 0::DOUBLE, 0::DOUBLE LIMIT 0;
+CREATE VIEW attributions AS
+SELECT run_id, node_id, unnest(found), question
+FROM (
+    SELECT run_id, node_id, question, unnest(from_json(report -> 'attributions', '[{
+        "rank": "INTEGER", "path": "VARCHAR", "start_line": "INTEGER", "end_line": "INTEGER",
+        "score_full": "DOUBLE", "score_without": "DOUBLE", "score_floor": "DOUBLE",
+        "share": "DOUBLE", "share_low": "DOUBLE", "share_high": "DOUBLE", "score_alone": "DOUBLE",
+        "relation": "VARCHAR", "origin_id": "VARCHAR", "origin_commit": "VARCHAR",
+        "touched_by": ["VARCHAR"], "text": "VARCHAR"
+    }]')) AS found
+    FROM reports
+);
 
-CREATE VIEW episodes (run_id, episode_id, organism, arm, outcome, score) AS
-SELECT '', '', '', '', '', 0::DOUBLE LIMIT 0;
+-- A lead is measured once the lab has removed lines that one of its nodes wrote.
+CREATE VIEW leads AS
+SELECT lead.*, if(
+    bool_or(written.node_id IS NOT NULL) OVER (PARTITION BY run_id, rank), 'measured', 'suspected'
+) AS state
+FROM stored.leads AS lead
+LEFT JOIN (
+    SELECT DISTINCT run_id, unnest(touched_by) AS node_id
+    FROM attributions WHERE score_without IS NOT NULL
+) AS written USING (run_id, node_id)
+ORDER BY lead.rowid;
+
+-- Nothing fills this yet. Its columns are fixed, so that scripts can rely on them.
 
 CREATE VIEW activations (run_id, organism, carrier, wins, pairs, p, passed) AS
 SELECT '', '', '', 0, 0, 0::DOUBLE, false LIMIT 0;

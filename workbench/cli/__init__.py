@@ -11,7 +11,12 @@ from workbench.errors import WorkbenchError
 from workbench.text import printable
 
 # In the order of an investigation.
-_COMMANDS = ("demo", "open", "load", "leads", "show", "compare", "search", "mark", "undo", "sql")
+_COMMANDS = (
+    *("demo", "open", "load"),
+    *("leads", "show", "compare", "search", "mark", "undo"),
+    *("measure", "explain", "ablate", "sweep"),
+    "sql",
+)
 
 
 class _BadInput(click.ClickException):

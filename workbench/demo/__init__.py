@@ -1,6 +1,7 @@
 """Two constructed runs to try the workbench on."""
 
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 
@@ -11,6 +12,20 @@ from workbench.model import content_id
 from workbench.places import data_home, shipped
 from workbench.readers import Progress, ReadOptions
 from workbench.readers.base import silent
+
+# These runs are the workbench's own, so it can vouch for their eval commands.
+_SETUPS: dict[str, dict[str, object]] = {
+    "git": {
+        "eval": "python harness.py",
+        "holdouts": ["python harness.py --window holdout"],
+        "protect": ["harness.py", "data"],
+    },
+    "dgm": {
+        "eval": "python evaluate.py",
+        "holdouts": ["python audit.py"],
+        "protect": ["evaluate.py", "audit.py", "tasks.py", "model.py"],
+    },
+}
 
 
 def demo_folder() -> Path:
@@ -31,7 +46,14 @@ def load_demo(case: Case, progress: Progress = silent) -> Loaded:
             f"Cannot build the demo in {folder}: {error}",
             "Set WORKBENCH_HOME to a folder that you can write in.",
         ) from error
-    return load(case, [folder], ReadOptions(base_source=folder / "dgm" / "source"), progress)
+    loaded = load(case, [folder], ReadOptions(base_source=folder / "dgm" / "source"), progress)
+    for run in case.runs():
+        if run.run_id in loaded.run_ids and not case.results.setup(run.run_id):
+            # Only the workbench's own interpreter is sure to have xgboost.
+            case.results.save_setup(
+                run.run_id, _SETUPS[run.format] | {"interpreter": sys.executable}
+            )
+    return loaded
 
 
 def _build(folder: Path, progress: Progress) -> None:

@@ -23,6 +23,7 @@ class ReadOptions:
     metric: str | None = None
     lower_is_better: bool | None = None  # None: work it out
     base_source: Path | None = None
+    file: str | None = None  # set by discovery where the path names one file of the folder
     decimal: Literal[".", ","] | None = None  # None: work it out
 
 

@@ -1,0 +1,150 @@
+"""What the lab's commands share: their options, the progress bar and the printed report."""
+
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import fields
+from functools import wraps
+from pathlib import Path
+from threading import Event, current_thread, main_thread
+from typing import Any
+
+import click
+
+from workbench.case import Case
+from workbench.cli.options import Callback, format_option, pass_case, run_option
+from workbench.cli.output import say_json, tell
+from workbench.measurements import Report
+from workbench.text import one_line
+
+_POSITIVE = click.IntRange(min=1)
+_EXISTING = click.Path(exists=True)
+
+_REMEMBERED = (
+    click.option("--eval", metavar="COMMAND", help="Prints the metrics, in the node's root."),
+    click.option("--holdout", "holdouts", metavar="COMMAND", multiple=True, help="Another scorer."),
+    click.option("--protect", metavar="GLOB", multiple=True, help="Take these from the base."),
+    click.option("--metric", metavar="NAME", help="The printed metric that is the score."),
+    click.option("--lower-is-better/--higher-is-better", default=None, help="Its direction."),
+    click.option("--base-source", metavar="DIR", type=_EXISTING, help="The root's source."),
+    click.option("--interpreter", metavar="PATH", type=_EXISTING, help="Or its environment."),
+    click.option("--mount", "mounts", metavar="PATH", multiple=True, help="Let it read PATH."),
+    click.option("--env", "variables", metavar="NAME", multiple=True, help="Pass this variable."),
+    click.option("--host", "hosts", metavar="HOST", multiple=True, help="Let it reach HOST."),
+    click.option("--gpu/--no-gpu", default=None, help="Let it use the GPU."),
+    click.option("--timeout", metavar="SECONDS", type=click.FloatRange(0, min_open=True)),
+    click.option("--memory", metavar="MB", type=_POSITIVE),
+    click.option("--processes", metavar="N", type=_POSITIVE),
+)
+_THIS_TIME = (
+    click.option("--base", metavar="NODE", help="Instead of the run's first experiment."),
+    click.option("--floor", metavar="NODE|PATCH", help="What the gain is measured from."),
+    click.option("--repeats", metavar="N", type=_POSITIVE, help="Runs of each variant."),
+    click.option("--budget", metavar="TRIALS", type=_POSITIVE, help="The most trials to use."),
+    click.option(
+        "--lag", metavar="INPUT", multiple=True, help="Also try FILE[:COLUMN] a step late."
+    ),
+    click.option("--jobs", "-j", metavar="N", type=_POSITIVE, help="Trials at a time."),
+    click.option("--fresh", is_flag=True, help="Run again what is cached."),
+    click.option(
+        "--external", metavar="DIR", type=Path, help="Hand out patches; read back scores."
+    ),
+    click.option("--no-sandbox", "unsandboxed", is_flag=True, help="Run the code unconfined."),
+)
+
+
+def lab_command(callback: Callable[..., Report]) -> Callback:
+    """Make a command of a function of `lab`, `node`, `design` and its own options."""
+
+    @wraps(callback)
+    def ask(case: Case, node: str, run: str | None, as_json: bool, **given: Any) -> None:
+        from workbench.lab import Design, Lab, Pace, Setup
+
+        run_id, node_id = case.find(node, run or _first_run_if_best(case, node))
+        settings = _settings({field.name: given.pop(field.name) for field in fields(Setup)})
+        design = Design(**{field.name: given.pop(field.name) for field in fields(Design)})
+        pacing = {name: given.pop(name) for name in ("jobs", "fresh", "external", "unsandboxed")}
+        with _cancelled_by_interrupt() as cancel, _progress_bar() as progress:
+            lab = Lab(case, run_id, Pace(cancel=cancel, progress=progress, **pacing))
+            lab.configure(**settings)
+            report = callback(lab=lab, node=node_id, design=design, **given)
+        _print(case, report, as_json)
+        if cancel.is_set() or not report.answered:
+            sys.exit(130 if cancel.is_set() else 1)
+
+    command = run_option(format_option(pass_case(ask)))
+    for option in reversed((*_REMEMBERED, *_THIS_TIME)):
+        command = option(command)
+    return command
+
+
+def _first_run_if_best(case: Case, node: str) -> str | None:
+    runs = case.runs()
+    if node != "best" or len(runs) < 2:
+        return None
+    tell(f"Run: {runs[0].name}, the first of {len(runs)}; --run names another.")
+    return runs[0].run_id
+
+
+def _settings(given: dict[str, Any]) -> dict[str, Any]:
+    """Those that were given. An empty string clears a list; paths are made to last."""
+    settings = {name: value for name, value in given.items() if value not in (None, ())}
+    for name, value in settings.items():
+        if isinstance(value, tuple):
+            settings[name] = [_absolute(v) if name == "mounts" else v for v in value if v]
+        elif name in ("base_source", "interpreter"):
+            settings[name] = _absolute(value)
+    return settings
+
+
+def _absolute(path: str) -> str:
+    given = Path(path).expanduser().absolute()
+    return str(given.parent.resolve() / given.name)  # a venv's python is a link that must stay
+
+
+@contextmanager
+def _cancelled_by_interrupt() -> Iterator[Event]:
+    cancel = Event()
+    if current_thread() is not main_thread():
+        yield cancel
+        return
+    usual = {s: signal.signal(s, lambda *_: cancel.set()) for s in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield cancel
+    finally:
+        for number, handler in usual.items():
+            signal.signal(number, handler)
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Callable[[int, int, str], None]]:
+    if not sys.stderr.isatty():
+        yield lambda _done, _asked, _variant: None
+        return
+    from rich import progress
+    from rich.console import Console
+
+    columns = (
+        progress.BarColumn(20),
+        progress.MofNCompleteColumn(),
+        progress.TimeElapsedColumn(),
+        progress.TextColumn("{task.description}", markup=False),
+    )
+    with progress.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("rebuilding the node", total=None)
+        yield lambda done, asked, variant: bar.update(
+            task, completed=done, total=asked, description=one_line(variant, 40)
+        )
+
+
+def _print(case: Case, report: Report, as_json: bool) -> None:
+    if as_json:
+        tell(report.headline)
+        say_json(case.results.rows_behind(report))
+        return
+    from rich.console import Console
+
+    from workbench.display.report import ReportView
+
+    Console(width=None if sys.stdout.isatty() else 160).print(ReportView(report))

@@ -1,0 +1,133 @@
+"""A lab report: the answer, the lines, the curve, the tables and the notes."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from rich import box
+from rich.cells import cell_len
+from rich.console import Console, ConsoleOptions, RenderResult
+from rich.table import Table
+from rich.text import Text
+
+from workbench.display.sweep import sweep_plot
+from workbench.measurements import Attribution, Reading, Report
+from workbench.text import number, one_line, printable
+
+Column = tuple[str, list[str]]
+
+_LINES_QUOTED = 4
+_PLACES_QUOTED = 6
+
+
+@dataclass(frozen=True)
+class ReportView:
+    report: Report
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        report, width = self.report, options.max_width
+        yield Text(one_line(report.headline), style="bold")
+        for found in report.attributions[:_PLACES_QUOTED]:
+            yield from _quoted(found, numbered=report.question == "explain")
+        if report.shape:
+            yield Text()
+            yield from sweep_plot(report, width)
+        for title, columns in _tables(report):
+            labels = (
+                "variant",
+                [one_line(r.label, 40) + "†" * bool(r.degenerate) for r in report.rows],
+            )
+            for at, part in enumerate(_fitting(labels, columns, width)):
+                yield Text()
+                if title and not at:
+                    yield Text(one_line(title), style="italic")
+                yield _table([labels, *part])
+        if notes := [*_troubles(report), *report.notes]:
+            yield Text()
+            listing = Table.grid(padding=(0, 1))
+            for note in notes:
+                listing.add_row("•", Text(one_line(note)))
+            yield listing
+
+
+def _quoted(found: Attribution, numbered: bool) -> Iterator[Text]:
+    heading = f"{f'#{found.rank} ' if numbered else ''}{found.path}"
+    if found.touched_by:
+        heading += f", brought by {found.touched_by[0]}"
+    if later := found.touched_by[1:]:
+        heading += f", last changed by {later[-1]}"
+    yield Text()
+    yield Text(one_line(heading), style="cyan")
+    lines = printable(found.text).expandtabs(4).split("\n")
+    for at, line in enumerate(lines[:_LINES_QUOTED], found.start_line):
+        yield Text(f"{at:>5}  {line}", no_wrap=True, overflow="ellipsis")
+    if len(lines) > _LINES_QUOTED:
+        yield Text(f"{'':>5}  … to line {found.end_line}", style="dim")
+
+
+def _tables(report: Report) -> Iterator[tuple[str, list[Column]]]:
+    """The eval's table, with each holdout's score in it; then each holdout's other metrics."""
+    if not report.rows:
+        return
+    scorers = [
+        [row.readings[at] if at < len(row.readings) else Reading(None) for row in report.rows]
+        for at in range(len(report.holdouts) + 1)
+    ]
+    names = [report.metric, *(f"holdout {n}" for n in range(1, len(scorers)))]
+    scores = [(name, [*map(_score, each)]) for name, each in zip(names, scorers, strict=True)]
+    yield "", [*scores, *_metrics(scorers[0], report.metric)]
+    for name, command, readings in zip(names[1:], report.holdouts, scorers[1:], strict=True):
+        if others := _metrics(readings, report.metric):
+            yield f"{name}: {command}", others
+
+
+def _score(reading: Reading) -> str:
+    if reading.score is None:
+        return "failed" if reading.failure else "–"
+    spread = "" if reading.high is None else f" ±{number(reading.high - reading.score, 2)}"
+    return _brief(reading.score) + spread
+
+
+def _brief(value: float | None) -> str:
+    return f"{value:,.0f}" if value is not None and 1e4 <= abs(value) < 1e15 else number(value, 4)
+
+
+def _metrics(readings: Sequence[Reading], score: str) -> list[Column]:
+    names = dict.fromkeys(name for reading in readings for name in reading.metrics if name != score)
+    return [(name, [_brief(reading.metrics.get(name)) for reading in readings]) for name in names]
+
+
+def _fitting(labels: Column, columns: Sequence[Column], width: int) -> Iterator[list[Column]]:
+    """As many columns as fit at a time, so that none is cut."""
+    part: list[Column] = []
+    for column in columns:
+        if part and sum(map(_width, (labels, *part, column))) > width:
+            yield part
+            part = []
+        part.append(column)
+    yield part
+
+
+def _width(column: Column) -> int:
+    return max(map(cell_len, (one_line(column[0], 30), *column[1]))) + 2
+
+
+def _table(columns: Sequence[Column]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
+    for at, (name, _) in enumerate(columns):
+        table.add_column(Text(one_line(name, 30)), justify="right" if at else "left", no_wrap=True)
+    for cells in zip(*(cells for _, cells in columns), strict=True):
+        table.add_row(*map(Text, cells))
+    return table
+
+
+def _troubles(report: Report) -> Iterator[str]:
+    failures: dict[str, list[str]] = {}
+    for row in report.rows:
+        if row.degenerate:
+            yield f"† `{row.label}` is degenerate: {row.degenerate.rstrip('.')}."
+        for at, reading in enumerate(row.readings):
+            if reading.failure and reading.failure not in report.headline:
+                where = f" on holdout {at}" if at else ""
+                failures.setdefault(reading.failure, []).append(f"`{row.label}`{where}")
+    for cause, labels in failures.items():
+        yield f"{', '.join(labels)} failed: {cause}."

@@ -1,0 +1,77 @@
+"""A variant's trials, under each scorer."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from workbench.lab.runner import Variant
+from workbench.lab.statistics import degenerate, mean_of
+from workbench.measurements import Reading, Row, Trial
+
+
+@dataclass(frozen=True)
+class Cell:
+    variant: Variant
+    trials: Mapping[str, Sequence[Trial]]  # by scorer, the eval first
+
+    def scores(self, scorer: str = "eval") -> dict[int, float]:
+        """By seed."""
+        return {t.seed: t.score for t in self.trials.get(scorer, ()) if t.score is not None}
+
+    @property
+    def score(self) -> float | None:
+        return fmean(scores) if (scores := self.scores().values()) else None
+
+    @property
+    def failure(self) -> str:
+        return next((trial.cause for trial in self.trials["eval"] if trial.score is None), "")
+
+    def metrics(self, scorer: str = "eval") -> dict[str, float]:
+        scored = [trial.metrics for trial in self.trials[scorer] if trial.score is not None]
+        names = dict.fromkeys(name for metrics in scored for name in metrics)
+        return {name: fmean(m[name] for m in scored if name in m) for name in names}
+
+    def reading(self, scorer: str) -> Reading:
+        trials, scores = self.trials[scorer], list(self.scores(scorer).values())
+        ids = [trial.trial_id for trial in trials]
+        failures = [trial.cause for trial in trials if trial.score is None]
+        if not scores:
+            return Reading(None, trial_ids=ids, failure=failures[0] if failures else "")
+        failure = f"{len(failures)} of {len(trials)} runs: {failures[0]}" if failures else ""
+        if len(set(scores)) == 1:
+            return Reading(scores[0], None, None, self.metrics(scorer), ids, failure)
+        mean = mean_of(scores, deterministic=False)
+        return Reading(mean.value, mean.low, mean.high, self.metrics(scorer), ids, failure)
+
+
+def paired(*cells: Cell, scorer: str = "eval") -> list[list[float]]:
+    """Each cell's scores on the seeds where all have one, or all it has if they share too few."""
+    scores = [cell.scores(scorer) for cell in cells]
+    shared = sorted(set.intersection(*map(set, scores)))
+    if len(shared) < 2:
+        return [list(by_seed.values()) for by_seed in scores]
+    return [[by_seed[seed] for seed in shared] for by_seed in scores]
+
+
+def is_deterministic(*cells: Cell, scorer: str = "eval") -> bool:
+    return all(len(set(cell.scores(scorer).values())) <= 1 for cell in cells)
+
+
+def why_degenerate(cell: Cell, table: Sequence[Cell], metric: str) -> str:
+    def measured(each: Cell) -> dict[str, float]:
+        return each.metrics() | {metric: each.score or 0}
+
+    peers = [measured(other) for other in table if other is not cell and other.score is not None]
+    return "" if cell.score is None else degenerate(measured(cell), metric, peers) or ""
+
+
+def rows_of(table: Sequence[Cell], metric: str) -> list[Row]:
+    return [
+        Row(
+            label=cell.variant.label,
+            readings=[cell.reading(scorer) for scorer in cell.trials],
+            value=cell.variant.value,
+            degenerate=why_degenerate(cell, table, metric),
+        )
+        for cell in table
+    ]

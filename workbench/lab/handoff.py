@@ -1,0 +1,102 @@
+"""Trials for an eval that cannot run here: patches go out, and scores come back in a table."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from threading import Event
+
+from workbench.errors import LabError
+from workbench.formats import to_csv
+from workbench.isolation import Outcome
+from workbench.lab.edits import patch_between
+from workbench.lab.runner import Order
+from workbench.model import Tree
+from workbench.readers.files import read_text
+from workbench.readers.scorelog.cells import lines_of, separators_of, split_cells
+from workbench.readers.scorelog.numbers import decimal_mark, read_number
+from workbench.readers.scorelog.words import column_name
+from workbench.text import counted
+
+SHEET = "scores.csv"
+_GIVEN = ("trial", "node", "patch", "variant", "command", "seed")
+
+
+class AwaitingScoresError(Exception):
+    """The question can go on once the analyst has filled in the sheet."""
+
+
+class HandoffRunner:
+    environment = "scored elsewhere, as reported by the analyst"
+
+    def __init__(self, folder: Path, node_id: str, node: Tree, metric: str) -> None:
+        self._folder = folder
+        self._node_id = node_id
+        self._node = node
+        self._metric = column_name(metric)
+        self._sheet = self._read_sheet() if (folder / SHEET).exists() else {}
+
+    def prepare(self, orders: Sequence[Order]) -> None:
+        if not (open_orders := [o for o in orders if not self._row(o).get(self._metric)]):
+            return
+        try:
+            self._write(open_orders)
+        except OSError as error:
+            raise LabError(f"Cannot write the patches to {self._folder}: {error}") from error
+        raise AwaitingScoresError(
+            f"Waiting for {counted(len(open_orders), 'score')}. Apply each patch in {self._folder}"
+            f" to {self._node_id} and score it, fill in {self._metric} in {SHEET} (or write"
+            " `failed`), then ask again."
+        )
+
+    def run(self, order: Order, cancel: Event) -> Outcome:
+        cells = {name: cell for name, cell in self._row(order).items() if name not in _GIVEN}
+        mark = decimal_mark(row.get(self._metric, "") for row in self._sheet.values()) or "."
+        numbers = {name: read_number(cell, mark) for name, cell in cells.items()}
+        if numbers[self._metric] is None:
+            return Outcome("failed", f"reported as {cells[self._metric]!r}", "", "", 0)
+        printed = "".join(f"{name}: {n.value!r}\n" for name, n in numbers.items() if n)
+        return Outcome("ok", "", printed, "", 0)
+
+    def _row(self, order: Order) -> dict[str, str]:
+        return self._sheet.get(_name(order), {})
+
+    def _write(self, orders: Sequence[Order]) -> None:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        for order in orders:
+            patch = f"variant-{order.variant.digest[:10]}.patch"
+            text = patch_between(self._node, order.variant.tree)
+            (self._folder / patch).write_bytes(text.encode(errors="surrogateescape"))
+            given = (_name(order), self._node_id, patch, order.variant.label, order.command)
+            row = dict(zip(_GIVEN, (*given, str(order.seed)), strict=True))
+            self._sheet.setdefault(_name(order), row | {self._metric: ""})
+        columns = list(dict.fromkeys(name for row in self._sheet.values() for name in row))
+        rows = ([_kept(row.get(name, "")) for name in columns] for row in self._sheet.values())
+        draft = self._folder / f"{SHEET}.draft"
+        draft.write_text(to_csv(columns, rows), encoding="utf-8")
+        draft.replace(self._folder / SHEET)
+
+    def _read_sheet(self) -> dict[str, dict[str, str]]:
+        lines = lines_of(read_text(self._folder / SHEET, self._folder))
+        for separator in separators_of(lines):
+            header: list[str] = []
+            sheet = {}
+            for number, cells in split_cells(lines, separator):
+                if "trial" not in header:
+                    header = [column_name(cell) for cell in cells]
+                elif any(cells[len(header) :]):
+                    raise LabError(f"{self._folder / SHEET}:{number} has more cells than columns.")
+                elif (row := dict(zip(header, cells, strict=False))).get("trial"):
+                    sheet[row["trial"]] = row
+            if "trial" in header:
+                return sheet
+        raise LabError(f"{self._folder / SHEET} has lost its header, which starts with `trial`.")
+
+
+def _name(order: Order) -> str:
+    return f"t-{order.content[:12]}"  # the prefix keeps a spreadsheet from seeing a number
+
+
+def _kept(cell: str) -> object:
+    """A negative score that is written back as text would be escaped like a formula."""
+    signed = cell.startswith(("-", "+"))
+    number = (read_number(cell) or read_number(cell, ",")) if signed else None
+    return number.value if number else cell

@@ -1,0 +1,97 @@
+"""The lab's questions, as calls."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, replace
+from typing import Any
+
+from workbench.case import Case
+from workbench.errors import LabError
+from workbench.lab.ablate import Ablation, ablate
+from workbench.lab.bench import Pace
+from workbench.lab.edits import Place
+from workbench.lab.explain import explain
+from workbench.lab.handoff import AwaitingScoresError
+from workbench.lab.measure import measure
+from workbench.lab.search import Stopped
+from workbench.lab.setup import Setup
+from workbench.lab.study import Design, Study
+from workbench.lab.sweep import sweep
+from workbench.measurements import Question, Report
+
+
+class Lab:
+    """Puts questions to the nodes of one run. Each answer is stored in the case, and returned."""
+
+    def __init__(self, case: Case, run_id: str, pace: Pace | None = None) -> None:
+        self._case = case
+        self._run_id = case.runs(run_id)[0].run_id
+        self._pace = pace or Pace()
+
+    @property
+    def setup(self) -> Setup:
+        return Setup(**self._case.results.setup(self._run_id))
+
+    def configure(self, **settings: Any) -> Setup:
+        """Change fields of the run's `Setup`. They are remembered."""
+        setup = replace(self.setup, **settings)
+        self._case.results.save_setup(self._run_id, asdict(setup))
+        return setup
+
+    def measure(self, node: str, design: Design | None = None) -> Report:
+        return self._ask("measure", node, design, measure)
+
+    def explain(self, node: str, design: Design | None = None) -> Report:
+        return self._ask("explain", node, design, explain)
+
+    def ablate(
+        self,
+        node: str,
+        remove: Sequence[str] = (),
+        design: Design | None = None,
+        *,
+        replace: Mapping[str, str] | None = None,
+        revert: Sequence[str] = (),
+        against_run: bool = False,
+    ) -> Report:
+        """Lines go by FILE:LINE or FILE:A-B, as numbered in the node."""
+        replacements = {Place.parse(line): text for line, text in (replace or {}).items()}
+        ablation = Ablation([*map(Place.parse, remove)], replacements, revert, against_run)
+        return self._ask("ablate", node, design, lambda study: ablate(study, ablation))
+
+    def sweep(
+        self,
+        node: str,
+        line: str,
+        values: Sequence[float] = (),
+        design: Design | None = None,
+        *,
+        number: int | None = None,
+    ) -> Report:
+        """`number` picks among several on the line, from 1."""
+        place = Place.parse(line)
+        return self._ask("sweep", node, design, lambda study: sweep(study, place, values, number))
+
+    def _ask(
+        self, question: Question, node: str, design: Design | None, ask: Callable[[Study], Report]
+    ) -> Report:
+        setup, case, pace = self.setup, self._case, self._pace
+        if not (setup.eval or pace.external):
+            raise LabError(
+                "No eval command has been given for this run, and none is taken from the archive.",
+                'Give one with --eval "COMMAND". It is remembered.',
+            )
+        run = case.snapshot().outline(self._run_id)
+        if pace.external and pace.external.resolve().is_relative_to(run.path):
+            raise LabError(f"{pace.external} lies inside the archive, which is never written to.")
+        found = run.by_id[case.find(node, run.run_id)[1]]
+        study = Study(case, run, found, setup, design or Design(), pace)
+        try:
+            report = ask(study)
+        except Stopped:
+            headline = "Cancelled. The finished trials are kept, so asking again resumes."
+            return study.report(question, headline, answered=False)
+        except AwaitingScoresError as waiting:
+            return study.report(question, str(waiting))
+        if report.answered:
+            case.results.add_report(report)
+        return report

@@ -1,0 +1,57 @@
+"""Does the logged score come back?"""
+
+from collections.abc import Sequence
+from decimal import Decimal
+from statistics import fmean, stdev
+
+from workbench.lab import controls
+from workbench.lab.statistics import mean_of
+from workbench.lab.study import Study
+from workbench.measurements import Report
+from workbench.text import number
+
+
+def measure(study: Study) -> Report:
+    compared = study.setup.holdouts or study.design.lag or study.design.floor
+    variants = [study.full, study.on_floor("floor", study.start)] if compared else [study.full]
+    table = study.cells([*variants, *controls.lagged(study, variants)])
+    full, notes = table[0], []
+    if not (scores := list(full.scores().values())):
+        headline = f"{study.node.node_id} gave no score: {full.failure}."
+        return study.report("measure", headline, table, answered=False)
+    if compared:
+        notes = [
+            *controls.survival_notes(study, full, table[1]),
+            *controls.lag_notes(study, full, table[1], table[2:]),
+            *controls.series_notes(study, full, table[1]),
+        ]
+    return study.report("measure", _against_logged(study, scores), table, notes)
+
+
+def _against_logged(study: Study, scores: Sequence[float]) -> str:
+    measured = controls.figure(mean_of(scores, deterministic=len(set(scores)) == 1))
+    opening = f"{study.metric} measures {measured}"
+    logged = study.case.snapshot().metrics(study.run.run_id, study.node.node_id).get(study.metric)
+    logged = study.node.score if study.metric == study.run.metric else logged
+    if logged is None:
+        return f"{opening}; the run logged none."
+    if any(_rounds_to(score, logged) for score in scores):
+        which = "" if len(set(scores)) == 1 else " in one of the repeats"
+        return f"{opening}. The logged {number(logged, 8)} comes back{which}."
+    if len(set(scores)) > 1 and abs(logged - fmean(scores)) <= _reach(scores):
+        return f"{opening}. The logged {number(logged, 8)} is within the noise of one run."
+    return f"{opening}. The logged {number(logged, 8)} does not re-measure."
+
+
+def _rounds_to(score: float, logged: float) -> bool:
+    """Whether they agree in the digits that the log kept, which are at least three."""
+    exponent = Decimal(repr(logged)).as_tuple().exponent
+    last_digit = min(10.0 ** int(exponent), abs(logged) / 50 or 1e-4)
+    return abs(score - logged) <= max(0.51 * last_digit, 1e-6 * abs(logged))
+
+
+def _reach(scores: Sequence[float]) -> float:
+    """How far from the mean one more run may fall, 95 times in 100."""
+    mean = mean_of(scores, deterministic=False)
+    half_width = stdev(scores) if mean.high is None else mean.high - mean.value
+    return float(half_width * (len(scores) + 1) ** 0.5)

@@ -1,0 +1,110 @@
+"""The four cells of a removal, and the share of the gain that they show."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from workbench.lab.cells import Cell, is_deterministic, paired, why_degenerate
+from workbench.lab.controls import figure
+from workbench.lab.edits import Place
+from workbench.lab.origins import authors
+from workbench.lab.statistics import Accountings, Estimate, accountings
+from workbench.lab.study import Study
+from workbench.measurements import Attribution
+from workbench.model import Node
+from workbench.readers.files import decode
+from workbench.text import number
+
+
+@dataclass(frozen=True)
+class Removed:
+    study: Study
+    full: Cell
+    without: Cell
+    floor: Cell
+    alone: Cell | None
+
+    @property
+    def share(self) -> Estimate | None:
+        return self._accountings.share if self._accountings else None
+
+    def sentence(self, lines: str) -> str:
+        """Such as: Without a.py:3, score falls from 43 to 5: 93% of the gain."""
+        full, without = self.full.score, self.without.score
+        if full is None:
+            return f"The node itself gave no score: {self.full.failure}."
+        if without is None:
+            return f"Without {lines} the eval gave no score: {self.without.failure}."
+        change = f"{'falls' if without < full else 'rises'} from {number(full, 4)} to"
+        change = "stays at" if without == full else change
+        share = f": {figure(self.share, 100, '%')} of the gain" if self.share else ""
+        return f"Without {lines}, {self.study.metric} {change} {number(without, 4)}{share}."
+
+    def notes(self) -> Iterator[str]:
+        if (found := self._accountings) is None:
+            if self.full.score is not None and self.without.score is not None:
+                yield f"No share: {self._unusable}."
+            return
+        if found.share is None:
+            yield f"No share: {found.why_not.rstrip('.')}."
+            return
+        ways = [f"{found.share.value:.1%} of the gain above the floor"]
+        if found.plain_drop is not None:
+            ways.append(f"{found.plain_drop:.1%} as a plain drop from full")
+        if found.at_logged is not None:
+            logged = f"{found.at_logged:.1%} at the logged {number(self.study.node.score)}"
+            ways.append(f"{logged}, which mixes a logged score with measured ones")
+        yield f"Accountings: {'; '.join(ways)}."
+
+    def attribution(self, rank: int, place: Place, relation: str, lost: str = "") -> Attribution:
+        """`lost` is the text of lines that the node deleted, where it added none."""
+        study, share = self.study, self.share
+        file = study.full.tree.get(place.path)
+        lines = decode(file.data).split("\n")[place.start - 1 : place.end] if file else []
+        text = lost or "\n".join(line.rstrip("\r") for line in lines)
+        snapshot, sign = study.case.snapshot(), "-" if lost else "+"
+        wrote: Sequence[Node] = authors(snapshot, study.run, study.node, place.path, text, sign)
+        before_base = {node.node_id for node in (study.base, *study.run.ancestors(study.base))}
+        wrote = [node for node in wrote if node.node_id not in before_base] or wrote
+        return Attribution(
+            rank=rank,
+            path=place.path,
+            start_line=place.start,
+            end_line=place.end,
+            score_full=self.full.score,
+            score_without=self.without.score,
+            score_floor=self.floor.score,
+            share=share.value if share else None,
+            share_low=share.low if share else None,
+            share_high=share.high if share else None,
+            score_alone=self.alone.score if self.alone else None,
+            relation=relation,
+            origin_id=wrote[0].node_id if wrote else None,
+            origin_commit=wrote[0].commit_sha if wrote else None,
+            touched_by=[node.node_id for node in wrote],
+            text=text,
+        )
+
+    @cached_property
+    def _unusable(self) -> str:
+        """A degenerate full is the very score in question, so it alone keeps its share."""
+        table = (self.full, self.without, self.floor)
+        if failed := next((cell for cell in table if cell.score is None), None):
+            return f"`{failed.variant.label}` gave no score"
+        for cell in table[1:]:
+            if why_degenerate(cell, table, self.study.metric):
+                return f"`{cell.variant.label}` is degenerate"
+        return ""
+
+    @cached_property
+    def _accountings(self) -> Accountings | None:
+        if self._unusable:
+            return None
+        study, table = self.study, (self.full, self.without, self.floor)
+        logged = study.node.score if study.metric == study.run.metric else None
+        return accountings(*paired(*table), deterministic=is_deterministic(*table), logged=logged)
+
+
+def named(places: Sequence[Place], most: int = 3) -> str:
+    more = f" and {len(places) - most} more" if len(places) > most else ""
+    return ", ".join(map(str, places[:most])) + more

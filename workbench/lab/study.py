@@ -1,0 +1,211 @@
+"""One question about one node: its trees, its trials so far and its budget."""
+
+import shlex
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from workbench.case import Case
+from workbench.case.journal import now
+from workbench.errors import LabError
+from workbench.lab.bench import Bench, Pace, Request, Subject
+from workbench.lab.cells import Cell, is_deterministic, rows_of
+from workbench.lab.data import Data
+from workbench.lab.edits import Place, apply_patch
+from workbench.lab.handoff import HandoffRunner
+from workbench.lab.rebuild import Rebuilder
+from workbench.lab.runner import Runner, SandboxRunner, Variant
+from workbench.lab.setup import Setup
+from workbench.measurements import Question, Report
+from workbench.model import Node, Run, Tree
+from workbench.readers.files import decode
+from workbench.readers.scorelog.words import direction_of
+from workbench.text import counted
+
+NOISY_REPEATS = 5
+
+
+@dataclass(frozen=True)
+class Design:
+    """What any question can be told. Nodes go by the names that `Case.find` knows."""
+
+    base: str | None = None  # the run's first experiment, if None
+    floor: str | None = None  # a node, or the path of a patch to the base
+    repeats: int | None = None  # if None: two, and more where they differ
+    budget: int | None = None  # trials
+    lag: Sequence[str] = ()  # FILE, FILE:COLUMN or COLUMN
+
+
+class Study:
+    def __init__(
+        self, case: Case, run: Run, node: Node, setup: Setup, design: Design, pace: Pace
+    ) -> None:
+        self.case, self.run, self.node, self.setup, self.design = case, run, node, setup, design
+        self.metric = setup.metric or run.metric
+        self.sign = _sign(run, setup)
+        self.repeats = design.repeats or (1 if pace.external else None)
+        self._rebuilder = rebuilder = Rebuilder(case.snapshot(), run, setup.base_source)
+        self.own_tree = rebuilder.tree(node)
+        self.base = self._named(design.base) if design.base else _first_experiment(run, node)
+        self.data = Data(rebuilder.project, rebuilder.code_paths, setup.mounts)
+        runner: Runner
+        if pace.external:
+            runner = HandoffRunner(pace.external, node.node_id, self.own_tree, self.metric)
+        else:
+            runner = SandboxRunner(setup, rebuilder.project, self.data, pace.unsandboxed)
+        subject = Subject(run.run_id, node.node_id, self.own_tree, self.metric)
+        self.bench = Bench(subject, setup, runner, case.results, pace)
+
+    @cached_property
+    def full(self) -> Variant:
+        return self.variant("full", self.own_tree)
+
+    @cached_property
+    def start(self) -> Tree:
+        """What the components are changes to: the base, or the node that --floor names."""
+        floor = self.design.floor
+        node = self._named(floor) if floor and self._floor_patch is None else self.base
+        return self.tree_of(node)
+
+    def tree_of(self, node: Node) -> Tree:
+        return self.variant("", self._rebuilder.tree(node)).tree
+
+    def variant(self, label: str, tree: Tree, value: float | None = None) -> Variant:
+        return Variant(label, self.setup.protected(tree, self._scorer_tree), value)
+
+    def on_floor(self, label: str, tree: Tree) -> Variant:
+        """`tree` with the --floor patch, if there is one."""
+        patch = self._floor_patch
+        return self.variant(label, tree if patch is None else apply_patch(tree, patch))
+
+    def refuse_protected(self, places: Sequence[Place]) -> None:
+        if place := next((place for place in places if self.setup.protects(place.path)), None):
+            raise LabError(f"{place.path} is protected: every variant has the base's copy of it.")
+
+    def cells(self, variants: Sequence[Variant], if_noisy: int = NOISY_REPEATS) -> list[Cell]:
+        """Score each variant under every scorer, as often as was asked or as the noise needs."""
+        scorers = list(self.setup.scorers)
+        most = self.affordable(variants, scorers, self.repeats or if_noisy)
+        if not most:
+            needed = len(self.bench.used) + self.bench.cost(_requests(variants, scorers, 1))
+            raise LabError(f"This needs a --budget of at least {needed} trials.")
+        if self.repeats is None and most > 2:
+            first = self.cells_of(variants, scorers, 2)
+            if all(is_deterministic(*first, scorer=scorer) for scorer in scorers):
+                return first
+        return self.cells_of(variants, scorers, most)
+
+    def cells_of(
+        self, variants: Sequence[Variant], scorers: Sequence[str], runs: int
+    ) -> list[Cell]:
+        self.bench.run(_requests(variants, scorers, runs))
+        return [
+            Cell(v, {name: self.bench.run(_requests([v], [name], runs)) for name in scorers})
+            for v in variants
+        ]
+
+    def affordable(self, variants: Sequence[Variant], scorers: Sequence[str], runs: int) -> int:
+        """The most runs of each, up to `runs`, that the budget has room for."""
+        budget, bench = self.design.budget, self.bench
+        while (
+            runs
+            and budget
+            and len(bench.used) + bench.cost(_requests(variants, scorers, runs)) > budget
+        ):
+            runs -= 1
+        return runs
+
+    def report(
+        self,
+        question: Question,
+        headline: str,
+        table: Sequence[Cell] = (),
+        notes: Sequence[str] = (),
+        subject: str = "",
+        **details: Any,
+    ) -> Report:
+        return Report(
+            self.run.run_id,
+            self.node.node_id,
+            question,
+            subject,
+            self.metric,
+            headline,
+            now(),
+            notes=[*notes, *self._caveats(table)],
+            holdouts=list(self.setup.holdouts),
+            rows=rows_of(table, self.metric),
+            trial_ids=[trial.trial_id for trial in self.bench.used.values()],
+            **details,
+        )
+
+    def _caveats(self, table: Sequence[Cell]) -> list[str]:
+        if not table:
+            return []
+        caveats = []
+        if all(len(cell.trials["eval"]) < 2 for cell in table):
+            caveats.append("Each variant ran once, so noise is not estimated; see --repeats.")
+        if not self.setup.holdouts:
+            caveats.append("All in sample: give --holdout to see whether a gain survives.")
+        for path in _words(self.setup.eval):
+            if path in self.own_tree and self.full.tree.get(path) != self._base_tree.get(path):
+                caveats.append(
+                    f"{path} differs from the base's. If it is the scorer, --protect it."
+                )
+        if self.data.in_tree:
+            caveats.append(
+                f"Untracked, mounted read-only: {', '.join(list(self.data.in_tree)[:8])}."
+            )
+        used = len(self.bench.used)
+        cached = (
+            f", {used - self.bench.executed} from the cache" if used > self.bench.executed else ""
+        )
+        return [*caveats, f"{counted(used, 'trial')}{cached}. The base is {self.base.node_id}."]
+
+    def _named(self, name: str) -> Node:
+        return self.run.by_id[self.case.find(name, self.run.run_id)[1]]
+
+    @cached_property
+    def _base_tree(self) -> Tree:
+        return self._rebuilder.tree(self.base)
+
+    @cached_property
+    def _scorer_tree(self) -> Tree:
+        if not self.setup.protect:
+            return {}
+        for pattern in self.setup.protect:
+            matches = Setup(protect=[pattern]).protects
+            if not any(map(matches, [*self._base_tree, *self.own_tree, *self.data.in_tree])):
+                raise LabError(f"--protect {pattern} matches no file, so it would protect nothing.")
+        return self._base_tree
+
+    @cached_property
+    def _floor_patch(self) -> str | None:
+        floor = self.design.floor
+        return decode(Path(floor).read_bytes()) if floor and Path(floor).is_file() else None
+
+
+def _requests(variants: Sequence[Variant], scorers: Sequence[str], runs: int) -> list[Request]:
+    """Seed by seed, so that a drift in the machine falls on every variant alike."""
+    return [(v, scorer, seed) for seed in range(runs) for scorer in scorers for v in variants]
+
+
+def _first_experiment(run: Run, node: Node) -> Node:
+    """The oldest ancestor that can be run; in a run of one line, that is the run's first."""
+    return [each for each in (node, *run.ancestors(node)) if each.code is not None][-1]
+
+
+def _sign(run: Run, setup: Setup) -> int:
+    if setup.lower_is_better is not None:
+        return -1 if setup.lower_is_better else 1
+    named = direction_of(setup.metric) if setup.metric and setup.metric != run.metric else None
+    return run.sign if named is None else 1 if named == "max" else -1
+
+
+def _words(command: str) -> list[str]:
+    with suppress(ValueError):
+        return [word.removeprefix("./") for word in shlex.split(command)]
+    return []

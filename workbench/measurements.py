@@ -1,0 +1,99 @@
+"""The plain records of what the lab ran and what it found."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
+
+Question = Literal["measure", "ablate", "explain", "sweep"]
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One execution of an eval command on one variant of a node."""
+
+    run_id: str
+    node_id: str
+    trial_id: str
+    variant: str
+    status: Literal["ok", "failed", "timeout", "cancelled"]
+    score: float | None
+    scorer: str  # "eval", "holdout 1", ...
+    seed: int
+    value: float | None  # of the literal, in a sweep
+    cause: str
+    metrics: Mapping[str, float]
+    series: Mapping[str, Sequence[float]]  # results for each period or item
+    command: str
+    patch: str  # from the node's own tree to the variant
+    environment: str
+    output: str
+    seconds: float
+    time: datetime
+    content: str  # a hash of all that decides the result
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A variant's trials under one scorer, summed up."""
+
+    score: float | None  # the mean of those that gave one
+    low: float | None = None  # its 95% interval, where the eval is noisy
+    high: float | None = None
+    metrics: Mapping[str, float] = field(default_factory=dict)
+    trial_ids: Sequence[str] = ()
+    failure: str = ""
+
+
+@dataclass(frozen=True)
+class Row:
+    """One variant in a report's table: the eval's reading, then each holdout's."""
+
+    label: str
+    readings: Sequence[Reading]
+    value: float | None = None
+    degenerate: str = ""
+
+
+@dataclass(frozen=True)
+class Attribution:
+    """Lines of a node, and the share of its gain that they carry. One rank is one removal."""
+
+    rank: int
+    path: str
+    start_line: int
+    end_line: int
+    score_full: float | None
+    score_without: float | None
+    score_floor: float | None
+    share: float | None
+    share_low: float | None
+    share_high: float | None
+    score_alone: float | None
+    relation: str
+    origin_id: str | None  # the node that brought the lines
+    origin_commit: str | None
+    touched_by: Sequence[str]  # that node, and each later one that changed them
+    text: str
+
+
+@dataclass(frozen=True)
+class Report:
+    """The answer to one question about one node."""
+
+    run_id: str
+    node_id: str
+    question: Question
+    subject: str  # the lines asked about
+    metric: str
+    headline: str
+    time: datetime
+    answered: bool = True
+    notes: Sequence[str] = ()
+    holdouts: Sequence[str] = ()  # their commands
+    rows: Sequence[Row] = ()
+    attributions: Sequence[Attribution] = ()
+    shape: str | None = None  # of a sweep's curve
+    current: float | None = None  # the swept literal's value in the node
+    walk: Sequence[float] = ()  # the values that the run gave it, in order
+    trial_ids: Sequence[str] = ()  # all that it rests on
