@@ -1,0 +1,214 @@
+"""The search: narrow down to a jump, examine it, confirm it, take it out, and look again."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import takewhile
+
+from workbench.errors import LabError
+from workbench.lab.search.answer import Answer, Carrier
+from workbench.lab.search.cuts import Cutter, Link
+from workbench.lab.search.graph import NOTHING, Graph
+from workbench.lab.search.judge import Judge
+from workbench.lab.search.ledger import Ledger, Oracle, Spent, Stopped, Subset
+from workbench.lab.search.relations import Examiner, Suspect
+from workbench.text import counted, number
+
+_FALSE_STARTS = 3  # under noise, each suspect that is tested is a chance to name a false one
+_FEW_REPEATS = 3  # the fewest that give an interval of any use
+
+
+def find_carriers(
+    count: int,
+    needs: Sequence[Subset],
+    prior: Sequence[float],
+    oracle: Oracle,
+    *,
+    sign: int,
+    budget: int | None = None,
+    repeats: int | None = None,
+) -> Answer:
+    """Which of `count` components carry the gain of all of them over none.
+
+    `needs[i]` is all that component i is known to need, and `prior[i]` is higher if it is flagged.
+    The oracle scores (components, repeat) pairs, with None for a failure. `sign` is -1 where
+    lower is better.
+    """
+    if repeats is not None and repeats < 1:
+        raise LabError("A search needs at least one repeat.")
+    return _Search(Graph(count, needs), prior, Ledger(oracle, budget), sign, repeats).run()
+
+
+class _Search:
+    def __init__(
+        self, graph: Graph, prior: Sequence[float], ledger: Ledger, sign: int, repeats: int | None
+    ) -> None:
+        self._graph = graph
+        self._full = graph.everything
+        self._ledger = ledger
+        self._judge = Judge(ledger, self._full, sign, repeats)
+        self._cutter = Cutter(ledger, graph, prior)
+        self._examiner = Examiner(ledger, graph, self._judge)
+        self._found: list[Suspect] = []
+        self._lead: Suspect | None = None  # the best guess at the next carrier
+        self._rest: Subset | None = None  # full less all that was found, once there is a gain
+
+    def run(self) -> Answer:
+        try:
+            self._judge.probe()
+            for name, end in (("Full", self._full), ("The floor", NOTHING)):
+                if not self._ledger.scores(end):
+                    return self._answer(False, f"{name} has no score, so no gain can be traced.")
+            direction = self._judge.direction()
+            note = self._trace() if direction > 0 else self._no_gain(direction)
+        except Stopped as stop:
+            return self._answer(False, self._cut_short(isinstance(stop, Spent)))
+        self._even_out()
+        return self._answer(True, note)
+
+    def _trace(self) -> str:
+        self._ledger.reserve = _FEW_REPEATS if self._judge.noisy else 1
+        self._rest = pool = self._full
+        false_starts = 0
+        while link := self._narrow(pool):
+            self._lead = suspect = self._examiner.examine(link)
+            if self._judge.confirms(suspect.without, self._full):
+                # One that was named on its own may turn out to have a stand-in.
+                self._found = [s for s in self._found if not s.members & suspect.members]
+                self._found.append(suspect)
+                self._lead = None
+                self._rest = self._strip(self._rest, suspect)
+            else:
+                self._lead = None
+                false_starts += self._judge.noisy
+            pool = self._strip(pool, suspect)
+            if false_starts == _FALSE_STARTS or not self._judge.gain_is_left(pool):
+                return self._conclusion(is_spread=False)
+        self._lead = None
+        return self._conclusion(is_spread=True)
+
+    def _strip(self, variant: Subset, suspect: Suspect) -> Subset:
+        if self._ledger.runs(variant & suspect.without):
+            return variant & suspect.without
+        return self._examiner.strip(variant, suspect.members)
+
+    def _narrow(self, pool: Subset) -> Link | None:
+        """Keep cutting the steepest link of a chain of variants that leads from floor to pool.
+
+        The steps of the links add up to the gain, so every cut is one trial that measures two
+        groups, and a turn that noise made wrong is taken back once its link looks less steep.
+        """
+        chain = [Link(NOTHING, pool)]
+        while True:
+            link = max(chain, key=lambda link: self._judge.step(*link))
+            if self._judge.sharpen(*link, 0):
+                continue
+            if self._judge.step(*link) < self._judge.smallest:
+                return None
+            self._lead = Suspect(link.added, "group", link.lower)
+            middle = self._cutter.cut(link)
+            if middle is None:
+                return link
+            chain.remove(link)
+            chain += [Link(link.lower, middle), Link(middle, link.upper)]
+
+    def _even_out(self) -> None:
+        """Give the cells of the answer the same seeds, as far as the budget goes."""
+        self._ledger.reserve = 0
+        if not self._judge.noisy or not self._found:
+            return
+        cells = [self._full, NOTHING, *(suspect.without for suspect in self._found)]
+        alone = [suspect.members | suspect.partners for suspect in self._found]
+        with suppress(Stopped):
+            self._ledger.measure(cells, range(self._ledger.asked(self._full)))
+            self._ledger.measure(filter(self._ledger.scores, alone), range(_FEW_REPEATS))
+
+    def _cut_short(self, is_spent: bool) -> str:
+        cause = "The budget ran out" if is_spent else "The search was stopped"
+        cause += f" after {counted(self._ledger.trials, 'trial')}"
+        if self._rest is None:
+            return f"{cause}, before full and floor could be told apart."
+        lead = self._lead
+        if lead is None or (self._found and lead.without == NOTHING):
+            self._lead = None
+            return f"{cause}: there may be carriers that it did not reach."
+        if is_spent:
+            self._lead = self._measured(lead)
+        if len(lead.members) > 1 and lead.relation == "group":
+            return f"{cause}, with the search narrowed to {len(lead.members)} components."
+        return f"{cause}, before its last suspect was checked in full."
+
+    def _measured(self, lead: Suspect) -> Suspect:
+        """Spend the reserve on removing just the lead, where more than that went with it."""
+        self._ledger.reserve = 0
+        without = self._full - self._graph.with_users(lead.members)
+        with suppress(Stopped):
+            if self._ledger.runs(without):
+                lead = lead._replace(without=without)
+            if self._judge.noisy:
+                self._ledger.measure([lead.without], range(_FEW_REPEATS))
+        return lead
+
+    def _no_gain(self, direction: int) -> str:
+        gap = number(abs(self._judge.gain), 3)
+        if direction < 0:
+            return f"Full is worse than the floor, by {gap}: there is no gain to explain."
+        if not self._judge.noisy:
+            return "Full and floor score the same: there is no gain to explain."
+        return (
+            f"Full and floor cannot be told apart: over {self._ledger.asked(self._full)} repeats "
+            f"they differ by {gap}, and that difference varies by {number(self._judge.noise, 3)} "
+            "from one repeat to the next."
+        )
+
+    def _conclusion(self, is_spread: bool) -> str:
+        if not is_spread and self._found:
+            return ""
+        if not is_spread:
+            clearly = " by more than noise" if self._judge.noisy else ""
+            return f"Full beats the floor, but no removal that was tried lowers it{clearly}."
+        what = f"The other {self._unexplained():.0%} of the gain" if self._found else "The gain"
+        limit = self._judge.smallest / self._judge.gain
+        return (
+            f"{what} is spread thinly over many components: "
+            f"none was found to carry {limit:.0%} of the whole."
+        )
+
+    def _unexplained(self) -> float | None:
+        if self._rest is None or self._judge.gain <= 0:
+            return None
+        return self._judge.step(NOTHING, self._rest) / self._judge.gain + 0.0
+
+    def _answer(self, complete: bool, note: str) -> Answer:
+        suspects = sorted(self._found, key=lambda s: -self._judge.step(s.without, self._full))
+        suspects += [self._lead] if self._lead else []
+        cells = [self._full, NOTHING, *(suspect.without for suspect in suspects)]
+        # A seed at which one cell failed is left out of all, so that positions stay paired.
+        scored = [cell for cell in cells if self._ledger.scores(cell)]
+        failed = set().union(*map(self._ledger.failures, scored))
+        seeds = [seed for seed in range(self._ledger.asked(self._full)) if seed not in failed]
+
+        def sample(subset: Subset) -> tuple[float, ...]:
+            scores = self._ledger.scores(subset)
+            return tuple(scores[seed] for seed in takewhile(scores.__contains__, seeds))
+
+        carriers = tuple(
+            Carrier(
+                components=tuple(sorted(suspect.members)),
+                removed=self._full - suspect.without,
+                relation=suspect.relation,
+                partners=tuple(sorted(suspect.partners)),
+                without=sample(suspect.without),
+                alone=sample(suspect.members | suspect.partners),
+            )
+            for suspect in suspects
+        )
+        return Answer(
+            carriers=carriers,
+            full=sample(self._full),
+            floor=sample(NOTHING),
+            deterministic=self._judge.deterministic,
+            complete=complete,
+            trials=self._ledger.trials,
+            unexplained=self._unexplained(),
+            note=note,
+        )

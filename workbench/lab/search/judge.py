@@ -1,0 +1,143 @@
+"""Compare two variants, spending as many repeats as the eval's noise calls for."""
+
+import math
+from statistics import fmean, stdev
+
+from workbench.lab.search.graph import NOTHING
+from workbench.lab.search.ledger import Ledger, Subset
+from workbench.lab.statistics.estimates import TAIL, student
+
+_LOOKS = (4, 8, 16)  # the repeats after which a test may stop
+_EARLY_TAIL = 0.01  # for each look but the last, since every look is a chance to be wrong
+_SURE = 2.5  # standard errors, for the search's own turns, which a later step can put right
+_SMALLEST_SHARE = 0.1
+_ALWAYS_SOUGHT = 0.3  # a carrier with this share is looked for however noisy the eval is
+
+
+class Judge:
+    def __init__(self, ledger: Ledger, full: Subset, sign: int, repeats: int | None) -> None:
+        self._ledger = ledger
+        self._full = full
+        self._sign = sign
+        self._repeats = repeats
+        self._seen = 0  # seeds below this have had a say in what the search picked
+        self.deterministic = False
+
+    def probe(self) -> None:
+        """Score full and floor, and find out whether a repeat gives the same."""
+        ends = (self._full, NOTHING)
+        self._ledger.measure(ends, range(self._repeats or 2))
+        if self._repeats is None and all(map(self._is_steady, ends)):
+            self.deterministic = True  # stands, should the budget end here
+            self._ledger.measure([self._full], [2])  # a coarse score can tie by chance
+        self.deterministic = all(map(self._is_steady, ends))
+
+    @property
+    def noisy(self) -> bool:
+        """Whether there is noise to allow for. With one repeat it cannot be seen."""
+        return not self.deterministic and self._repeats != 1
+
+    @property
+    def gain(self) -> float:
+        return self.step(NOTHING, self._full)
+
+    @property
+    def noise(self) -> float:
+        """The standard deviation of the difference between two variants at one seed."""
+        gaps = self._gaps(NOTHING, self._full)
+        return stdev(gaps) if self.noisy and len(gaps) > 1 else 0
+
+    @property
+    def smallest(self) -> float:
+        """The least effect that makes a carrier."""
+        return max(_SMALLEST_SHARE * self.gain, min(self.noise, _ALWAYS_SOUGHT * self.gain))
+
+    def step(self, lower: Subset, upper: Subset) -> float:
+        """How much better upper is than lower, by the trials so far."""
+        return fmean(self._gaps(lower, upper) or [0])
+
+    def falls_short(self, lower: Subset, upper: Subset, bar: float) -> bool:
+        """Whether the step is under the bar, and by its own spread clearly under twice the bar."""
+        while self.sharpen(lower, upper, bar):
+            pass
+        if self.noisy and self.step(lower, upper) <= bar:
+            self._repeat((lower, upper), self._repeats or _LOOKS[0])
+            if _bounds(self._gaps(lower, upper), TAIL)[1] > 2 * bar:
+                self._repeat((lower, upper), self._repeats or _LOOKS[1])
+            if _bounds(self._gaps(lower, upper), TAIL)[1] > 2 * bar:
+                return False
+        return self.step(lower, upper) <= bar
+
+    def sharpen(self, lower: Subset, upper: Subset, bar: float) -> bool:
+        """Add repeats if the step could lie on either side of the bar. True if any were added."""
+        if not self.noisy:
+            return False
+        asked = min(self._ledger.asked(lower), self._ledger.asked(upper))
+        margin = _SURE * self.noise / math.sqrt(len(self._gaps(lower, upper)) or 1)
+        if self._repeats is None and abs(self.step(lower, upper) - bar) > margin:
+            return False
+        wanted = self._repeats or min(asked + max(1, asked // 2), _LOOKS[-1])
+        if wanted <= asked:
+            return False
+        self._repeat((lower, upper), wanted)
+        return True
+
+    def direction(self) -> int:
+        """1 if full is better than the floor, -1 if it is worse, 0 if there is no telling."""
+        if not self.noisy:
+            size = max(map(abs, self._ledger.scores(self._full).values()))
+            return 0 if abs(self.gain) <= size * 1e-12 else 1 if self.gain > 0 else -1
+        for repeats, tail in self._looks():
+            self._repeat((self._full, NOTHING), repeats)
+            low, high = _bounds(self._gaps(NOTHING, self._full), tail)
+            if low > 0 or high < 0:
+                return 1 if low > 0 else -1
+        return 0
+
+    def confirms(self, lower: Subset, upper: Subset) -> bool:
+        """Whether upper beats lower on seeds that had no part in picking them."""
+        least = _SMALLEST_SHARE * self.gain
+        if not self.noisy:
+            return self.step(lower, upper) >= least
+        for repeats, tail in self._looks():
+            self._ledger.measure((lower, upper), range(self._seen, self._seen + repeats))
+            gaps = self._gaps(lower, upper, self._seen)
+            low, high = _bounds(gaps, tail)
+            if low > 0 and fmean(gaps) >= least:
+                return True
+            if high < self.smallest:
+                break
+        return False
+
+    def gain_is_left(self, rest: Subset) -> bool:
+        """Whether this variant still beats the floor by enough to hold a carrier."""
+        if self.noisy:
+            self._ledger.measure((rest, NOTHING), range(self._ledger.asked(self._full)))
+            if _bounds(self._gaps(NOTHING, rest), TAIL)[0] <= 0:
+                return False
+        return self.step(NOTHING, rest) >= self.smallest
+
+    def _repeat(self, pair: tuple[Subset, Subset], repeats: int) -> None:
+        self._seen = max(self._seen, repeats)
+        self._ledger.measure(pair, range(repeats))
+
+    def _looks(self) -> list[tuple[int, float]]:
+        if self._repeats:
+            return [(self._repeats, TAIL)]
+        return [(repeats, TAIL if repeats == _LOOKS[-1] else _EARLY_TAIL) for repeats in _LOOKS]
+
+    def _is_steady(self, subset: Subset) -> bool:
+        scores = self._ledger.scores(subset).values()
+        return len(scores) > 1 and len(set(scores)) == 1
+
+    def _gaps(self, lower: Subset, upper: Subset, first_seed: int = 0) -> list[float]:
+        below, above = self._ledger.scores(lower), self._ledger.scores(upper)
+        seeds = [seed for seed in above if seed in below and seed >= first_seed]
+        return [self._sign * (above[seed] - below[seed]) for seed in seeds]
+
+
+def _bounds(gaps: list[float], tail: float) -> tuple[float, float]:
+    if len(gaps) < 2:
+        return -math.inf, math.inf
+    margin = student(tail, len(gaps) - 1) * stdev(gaps) / math.sqrt(len(gaps))
+    return fmean(gaps) - margin, fmean(gaps) + margin
