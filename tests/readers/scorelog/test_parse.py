@@ -154,3 +154,9 @@ def test_whatever_the_csv_module_writes_is_read_back(rows, separator, quoting):
 def test_damage_never_loses_a_row_before_it(at, cut, junk):
     logs = parse_logs(CLEAN + CLEAN[:at] + junk + CLEAN[at + cut :], "log")
     assert [row.commit for row in logs[0].rows[:3]] == ["0640555", "187e419", "abc1234"]
+
+
+def test_a_status_word_in_another_column_does_not_shift_a_long_row():
+    text = "date\tid\tscore\tstatus\tnote\n2026-01-02\tBASELINE\t1.5\t-\tbaseline\tstart\n"
+    [row] = parse_logs(text, "log")[0].rows
+    assert (row.status, row.values, row.description) == ("kept", {"score": 1.5}, "start")

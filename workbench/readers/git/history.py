@@ -66,6 +66,15 @@ class History:
                 waiting += self.commits[sha].parents
         return seen
 
+    def descendants(self, shas: Iterable[str], among: Collection[str]) -> list[Commit]:
+        """Those of `among` that descend from one of `shas`, oldest first."""
+        seen, found = set(shas), []
+        for commit in self.in_order(among):
+            if not seen.isdisjoint(commit.parents):
+                seen.add(commit.sha)
+                found.append(commit)
+        return found
+
     def in_order(self, shas: Collection[str]) -> list[Commit]:
         return sorted((self.commits[sha] for sha in shas), key=lambda commit: commit.order)
 

@@ -2,15 +2,14 @@
 
 import re
 from bisect import bisect_left
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
 from workbench.readers.git.history import Commit
+from workbench.readers.git.likeness import ALIKE, likeness
 from workbench.readers.scorelog import Row
 
-_LEAST_LIKENESS = 0.6
 _WIDEST_SEARCH = 300  # commits; among more, some unrelated one is bound to read alike
 _NUMBERED = re.compile(r"(?:exp(?:eriment)?|run|round|iter(?:ation)?|trial|attempt)[\W_]*0*(?=\d)")
 
@@ -18,7 +17,8 @@ _NUMBERED = re.compile(r"(?:exp(?:eriment)?|run|round|iter(?:ation)?|trial|attem
 @dataclass(frozen=True)
 class Join:
     commits: Sequence[Commit | None]  # one for each row
-    by_description: int  # how many of them are a guess
+    by_description: int = 0  # how many of them are a guess
+    by_tags_alone: bool = False  # no hash and no description bears the tags out
 
     @property
     def found(self) -> list[Commit]:
@@ -31,17 +31,22 @@ def join(rows: Sequence[Row], hashes: Mapping[str, Commit], free: Sequence[Commi
     taken = {commit.sha for commit in commits if commit}
     free = [c for c in free if c.sha not in taken and not c.subject.startswith('Revert "')]
     _by_tag(rows, commits, free)
-    before = sum(commit is not None for commit in commits)
+    pairs = [(row, commit) for row, commit in zip(rows, commits, strict=True) if commit]
+    borne_out = taken or 4 * sum(_likeness(*pair) > ALIKE / 2 for pair in pairs) >= len(pairs)
     _by_description(rows, commits, free)
-    return Join(commits, sum(commit is not None for commit in commits) - before)
+    return Join(commits, sum(map(bool, commits)) - len(pairs), by_tags_alone=not borne_out)
 
 
 def _by_hash(rows: Sequence[Row], hashes: Mapping[str, Commit]) -> Iterator[Commit | None]:
+    """A loop that commits only what it keeps logs a discard under the commit it was tried on."""
     kept: set[str | None] = set()
+    discards = Counter(row.commit for row in rows if row.rejected)
     for row in rows:
-        # A discarded row that repeats a kept hash names what it was tried on, not itself.
-        borrowed = row.status in ("discarded", "failed") and row.commit in kept and not row.series
-        yield None if borrowed else hashes.get(row.commit or "")
+        commit = hashes.get(row.commit or "")
+        if commit and row.rejected and not row.series:
+            crowded = discards[row.commit] > 2 and _likeness(row, commit) < ALIKE
+            commit = None if crowded or row.commit in kept else commit
+        yield commit
         if row.status == "kept":
             kept.add(row.commit)
 
@@ -95,9 +100,8 @@ def _by_description(
             first = start if start is not None else max(end - _WIDEST_SEARCH, 0)
             window = left[first : min(end, first + _WIDEST_SEARCH)]
             # A row with a hash of its own is another commit, unless that was only amended.
-            least = 1.0 if row.commit else _LEAST_LIKENESS
-            best = max(window, key=lambda commit: _likeness(row, commit), default=None)
-            if best and _likeness(row, best) >= least:
+            least = 1.0 if row.commit else ALIKE
+            if best := _likest(row, window, least):
                 commits[at] = best
                 start = left.index(best, first) + 1
 
@@ -113,16 +117,16 @@ def _next_orders(commits: Sequence[Commit | None], default: int) -> list[int]:
     return orders[::-1]
 
 
+def _likest(row: Row, commits: Sequence[Commit], least: float) -> Commit | None:
+    """The earliest of those most like the row."""
+    best, most = None, 0.0
+    for commit in commits:
+        if (alike := _likeness(row, commit)) > most:
+            best, most = commit, alike
+            if most == 1:
+                break
+    return best if most >= least else None
+
+
 def _likeness(row: Row, commit: Commit) -> float:
-    """Shared words, from 0 to 1. Descriptions that disagree on a number are not alike at all."""
-    ours, theirs = _words(row.description), _words(commit.subject)
-    numbers = [{word for word in words if word[0].isdigit()} for words in (ours, theirs)]
-    if not (ours and theirs) or not (numbers[0] <= numbers[1] or numbers[1] <= numbers[0]):
-        return 0
-    return 2 * len(ours & theirs) / (len(ours) + len(theirs))
-
-
-@lru_cache(maxsize=4 * _WIDEST_SEARCH)
-def _words(text: str) -> set[str]:
-    text = re.sub(r"^\w+:\s", "", text.partition("\n")[0].lower())  # a prefix such as "exp: "
-    return set(re.findall(r"\d+(?:\.\d+)?|[^\W\d]\w*", text)) - {"from", "to", "for", "the", "in"}
+    return likeness(row.description, commit.subject)

@@ -2,10 +2,12 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 from workbench.errors import ArchiveError
 from workbench.model import Problem
@@ -27,13 +29,19 @@ class FoundLog:
     path: str
     revision: str | None = None  # the commit that it was read from; None for a file on disk
     at_hand: bool = True  # in the work tree or the ref's own tree, not elsewhere in the history
+    written: str | None = None  # the commit of the ref that last changed its file
+
+
+class _Version(NamedTuple):
+    commit: str
+    blob: str
 
 
 class LogFinder:
     def __init__(self, repository: Repository, options: ReadOptions) -> None:
         self._repository = repository
         self._options = options
-        self._blob_text = cache(self._read_blob)
+        self._texts: dict[str, str] = {}  # by blob; empty if it is no log
         self.problems: list[Problem] = []
 
     def named(self, name: str, tip: str, head: str | None) -> list[FoundLog]:
@@ -60,19 +68,23 @@ class LogFinder:
             )
         return found
 
-    def all(self, tip: str, branches: Mapping[str, str]) -> list[FoundLog]:
-        """Every log, the most current first. One run may appear in several versions."""
-        found = [log for file in self._work_tree_files() for log in self._sniffed(file)]
-        seen: set[str] = set()
-        for revision in dict.fromkeys((tip, *branches.values())):
+    def all(self, tip: str, branch_tips: Iterable[str]) -> list[FoundLog]:
+        """The fullest version of each run's log."""
+        tracked: dict[str, tuple[str, str]] = {}
+        for revision in dict.fromkeys((tip, *branch_tips)):
             for path, blob in self._tracked(revision):
-                if blob not in seen:
-                    seen.add(blob)
-                    found += self._in_git(path, blob, revision, at_hand=revision == tip)
-        for path, versions in self._versions(tip).items():
-            if any(looks_like_log(self._blob_text(versions[at][1])) for at in (0, -1)):
-                found += self._before_wipes(path, versions, 0, len(versions) - 1)
-        return found
+                tracked.setdefault(blob, (path, revision))
+        versions = self._versions(tip)
+        ends = {path: (held[0].blob, held[-1].blob) for path, held in versions.items()}
+        self._fetch([*tracked, *(blob for blobs in ends.values() for blob in blobs)])
+        found = [log for file in self._work_tree_files() for log in self._sniffed(file)]
+        for blob, (path, revision) in tracked.items():
+            found += self._in_git(path, blob, revision, at_hand=revision == tip)
+        for path, blobs in ends.items():
+            if any(self._texts[blob] for blob in blobs):
+                found += self._before_wipes(path, versions[path])
+        written = {path: held[0].commit for path, held in versions.items()}
+        return [replace(log, written=written.get(log.path)) for log in _fullest_versions(found)]
 
     def _work_tree_files(self) -> Iterator[Path]:
         top = self._repository.folder
@@ -104,17 +116,24 @@ class LogFinder:
         return [FoundLog(log, path) for log in reversed(logs)]
 
     def _in_git(self, path: str, blob: str, revision: str, at_hand: bool) -> list[FoundLog]:
-        text = self._blob_text(blob)
-        source = f"{revision[:7]}:{path}"
-        logs = parse_logs(text, source, self._options.decimal) if looks_like_log(text) else []
+        self._fetch([blob])
+        logs = parse_logs(self._texts[blob], f"{revision[:7]}:{path}", self._options.decimal)
         return [FoundLog(log, path, revision, at_hand) for log in reversed(logs)]
 
-    def _read_blob(self, sha: str) -> str:
-        [blob] = self._repository.look_up([sha])
-        if blob is None or blob.size > LARGEST_LOG:
-            return ""
-        text = decode(self._repository.contents([sha])[sha])
-        return text if looks_like_log(text) else ""
+    def _fetch(self, shas: Iterable[str]) -> None:
+        """Many blobs to a git process, since a repository may hold thousands of data files."""
+        new = [sha for sha in dict.fromkeys(shas) if sha not in self._texts]
+        self._texts |= dict.fromkeys(new, "")
+        batches: defaultdict[int, list[str]] = defaultdict(list)
+        total = 0
+        for blob in self._repository.look_up(new):
+            if blob and blob.size <= LARGEST_LOG:
+                total += blob.size
+                batches[total // LARGEST_LOG].append(blob.sha)
+        for batch in batches.values():
+            for sha, data in self._repository.contents(batch).items():
+                if looks_like_log(decode(data[:_SNIFFED_BYTES])):
+                    self._texts[sha] = decode(data)
 
     def _tracked(self, revision: str) -> Iterator[tuple[str, str]]:
         for entry in self._repository.run("ls-tree", "-r", "-z", revision).split(b"\0"):
@@ -122,35 +141,47 @@ class LogFinder:
             if facts.startswith("100") and path.lower().endswith(SUFFIXES):
                 yield path, facts.split()[2]
 
-    def _versions(self, tip: str) -> dict[str, list[tuple[str, str]]]:
+    def _versions(self, tip: str) -> dict[str, list[_Version]]:
         """Each table's commits and blobs in the ref's history, newest first."""
         options = ("--raw", "-z", "--no-abbrev", "--no-renames", "--full-history", "--format=%H")
         patterns = (f"*{suffix}" for suffix in SUFFIXES if suffix != ".txt")
-        versions: dict[str, list[tuple[str, str]]] = {}
+        versions: dict[str, list[_Version]] = {}
         for commit, touched in parse_raw(
             self._repository.run("log", *options, tip, "--", *patterns)
         ):
             for touch in touched:
                 if touch.after:
-                    versions.setdefault(touch.path, []).append((commit, touch.after))
+                    versions.setdefault(touch.path, []).append(_Version(commit, touch.after))
         return versions
 
-    def _before_wipes(
-        self, path: str, versions: Sequence[tuple[str, str]], newest: int, oldest: int
-    ) -> list[FoundLog]:
+    def _before_wipes(self, path: str, versions: Sequence[_Version]) -> list[FoundLog]:
         """The last version of each run that the file has held, found by bisection."""
-        ends = [
-            self._in_git(path, versions[at][1], versions[at][0], at_hand=False)
-            for at in (newest, oldest)
-        ]
-        newer, older = ([found.log.run_id for found in end] for end in ends)
-        if newer == older and (newer or oldest - newest < 2):
-            return ends[0]
-        if oldest - newest < 2:
-            return ends[0] + ends[1]
-        middle = (newest + oldest) // 2
-        halves = ((newest, middle), (middle, oldest))
-        return [log for half in halves for log in self._before_wipes(path, versions, *half)]
+
+        @cache
+        def logs(at: int) -> list[FoundLog]:
+            return self._in_git(path, versions[at].blob, versions[at].commit, at_hand=False)
+
+        def ended_between(newer: int, older: int) -> list[FoundLog]:
+            ours, theirs = ([found.log.run_id for found in logs(at)] for at in (newer, older))
+            if newer == older or (ours and ours == theirs):
+                return []
+            if older == newer + 1:
+                return logs(older)
+            middle = (newer + older) // 2
+            return ended_between(newer, middle) + ended_between(middle, older)
+
+        return logs(0) + ended_between(0, len(versions) - 1)
+
+
+def _fullest_versions(logs: Iterable[FoundLog]) -> list[FoundLog]:
+    """One version of each run: the first given, unless another has more rows."""
+    fullest: dict[str, FoundLog] = {}
+    for found in logs:
+        held = fullest.setdefault(found.log.run_id, found)
+        if len(found.log.rows) > len(held.log.rows):
+            fullest[found.log.run_id] = replace(found, at_hand=held.at_hand or found.at_hand)
+    outgrown = {former for found in fullest.values() for former in found.log.former_ids}
+    return [found for run_id, found in fullest.items() if run_id not in outgrown]
 
 
 def is_table(path: str) -> bool:

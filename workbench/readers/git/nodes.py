@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from workbench.model import Node, NodeKind, Problem, content_id
-from workbench.readers.git.lineage import Step
+from workbench.readers.git.steps import Step
 from workbench.readers.scorelog import Row
 from workbench.readers.scorelog.records import SHORT_HASH
 

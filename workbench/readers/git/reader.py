@@ -1,6 +1,6 @@
 """A repository's runs, each from one score log and the commits that it names."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,11 +9,13 @@ from workbench.model import Problem, Run
 from workbench.readers.base import Progress, ReadOptions
 from workbench.readers.git import statuses
 from workbench.readers.git.diffs import read_diffs
+from workbench.readers.git.history import Commit, History
 from workbench.readers.git.lineage import Lineage
 from workbench.readers.git.nodes import to_nodes
 from workbench.readers.git.repository import Repository, open_repository
 from workbench.readers.git.span import Span
 from workbench.readers.git.survey import JoinedLog, Survey
+from workbench.readers.git.tail import tail
 from workbench.readers.scorelog import Objective, work_out_objective
 from workbench.text import counted, one_line
 
@@ -27,11 +29,11 @@ class GitReader:
     def read(self, folder: Path, options: ReadOptions, progress: Progress) -> Iterator[Run]:
         with open_repository(folder) as repository:
             survey = Survey(repository, options)
-            logs = _with_metric(survey.runs(), options.metric, survey.problems)
-            logged = {commit.sha for log in logs for commit in log.join.found}
+            every_log = survey.runs()
+            logs = _with_metric(every_log, options.metric, survey.problems)
             for log in logs:
                 progress(f"Reading the commits of {one_line(log.found.log.source)}")
-                run = _read_run(repository, survey, log, logged, options)
+                run = _read_run(repository, survey.history, log, every_log, options)
                 if len(logs) > 1:
                     run = replace(run, name=f"{run.name} {log.found.log.source}")
                 if log is logs[0]:
@@ -58,19 +60,24 @@ def _with_metric(
 
 def _read_run(
     repository: Repository,
-    survey: Survey,
+    history: History,
     joined: JoinedLog,
-    all_logged: Collection[str],
+    all_logs: Sequence[JoinedLog],
     options: ReadOptions,
 ) -> Run:
     log, commits = joined.found.log, joined.join.found
     problems = [*log.problems, *_doubts(joined)]
-    span = Span(repository, survey.history, commits, joined.line, all_logged, joined.found.path)
+    of_others = {sha for other in all_logs if other is not joined for sha in other.shas}
+    later = tail(history, commits, joined.line, joined.reach, of_others)
+    span = Span(repository, history, commits, later, joined.found.path)
     lineage = Lineage(log.rows, joined.join.commits, span)
     objective = _decide(lineage, joined, options)
     if objective.guessed:
         problems.append(Problem(log.source, objective.basis))
-    lineage.settle(lambda pairs: read_diffs(repository, pairs, span.is_log, problems))
+    lineage.settle(
+        lambda pairs: read_diffs(repository, pairs, span.is_log, problems),
+        diff_baseline=_follows_a_run(history, commits, of_others),
+    )
     nodes = to_nodes(lineage.steps, objective.metric, problems)
     return Run(
         run_id=log.run_id,
@@ -87,6 +94,12 @@ def _read_run(
     )
 
 
+def _follows_a_run(history: History, commits: Sequence[Commit], of_others: set[str]) -> bool:
+    """Whether the first commit was made between two runs, and so was not inherited."""
+    first = commits[0].sha if commits else None
+    return first not in of_others and not of_others.isdisjoint(history.ancestry(first))
+
+
 def _decide(lineage: Lineage, joined: JoinedLog, options: ReadOptions) -> Objective:
     """Settle every row's status, and from those the metric and its direction."""
     statuses.find_crashes(lineage.steps)
@@ -101,7 +114,11 @@ def _decide(lineage: Lineage, joined: JoinedLog, options: ReadOptions) -> Object
 def _doubts(joined: JoinedLog) -> Iterator[Problem]:
     log, found = joined.found.log, joined.join
     if not found.found:
-        yield Problem(log.source, "none of its commits is in this repository: it may be inherited")
+        yield Problem(
+            log.source, "none of its commits is here: they were squashed, or it is inherited"
+        )
+    if found.by_tags_alone and any(row.description for row in log.rows):
+        yield Problem(log.source, "matched by tag to commits whose subjects read unlike the rows")
     if found.by_description:
         rows = counted(found.by_description, "row")
         yield Problem(log.source, f"matched {rows} to a commit by description, for want of a hash")

@@ -1,33 +1,31 @@
 """The stretch of history that a run covers, and the state of the code at each commit in it."""
 
 import re
-from collections.abc import Collection, Sequence
-from datetime import timedelta
+from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from workbench.readers.git.history import Commit, History, touches
 from workbench.readers.git.logs import is_table
 from workbench.readers.git.repository import Repository
 
-_LONGEST_PAUSE = timedelta(days=3)  # after this, later commits are other work
 _PAPERWORK = re.compile(r"\.(md|rst|log|png|jpe?g|svg|pdf)$|^\.gitignore$|^LICENSE", re.IGNORECASE)
 
 
 class Span:
-    """The logged commits, those between them, and those that follow straight on."""
+    """The logged commits, those between them, and their tail."""
 
     def __init__(
         self,
         repository: Repository,
         history: History,
         logged: Sequence[Commit],
-        line: Collection[str],
-        of_other_runs: Collection[str],
+        tail: Sequence[Commit],
         log_path: str,
     ) -> None:
-        """`line` is the history of the run's branch, as far as the run can reach."""
-        shas = _between(history, logged) | _following(history, logged, line, of_other_runs)
-        self.commits = history.in_order(shas)
+        shas = {commit.sha for commit in logged}
+        # What was merged in from outside descends from no logged commit, so it stays out.
+        between = history.descendants(shas, among=history.ancestry(*shas))
+        self.commits = history.in_order(shas | {commit.sha for commit in (*between, *tail)})
         self._log_path = log_path
         self._touched = touches(repository, self.commits)
         self._subject_files = self._files_under_test(logged)
@@ -62,26 +60,3 @@ class Span:
         return (
             {path for paths in prose for path in paths} if 2 * len(prose) >= len(edits) else set()
         )
-
-
-def _between(history: History, logged: Sequence[Commit]) -> set[str]:
-    """What was merged in from outside descends from no logged commit, so it stays out."""
-    shas = {commit.sha for commit in logged}
-    for commit in history.in_order(history.ancestry(*shas)):
-        if not shas.isdisjoint(commit.parents):
-            shas.add(commit.sha)
-    return shas
-
-
-def _following(
-    history: History, logged: Sequence[Commit], line: Collection[str], others: Collection[str]
-) -> set[str]:
-    last = max((c for c in logged if c.sha in line), key=lambda c: c.order, default=None)
-    child = {c.parent: c for c in history.in_order(line) if len(c.parents) == 1}
-    following = set()
-    while last and (commit := child.get(last.sha)):
-        if commit.sha in others or commit.time - last.time > _LONGEST_PAUSE:
-            break
-        following.add(commit.sha)
-        last = commit
-    return following

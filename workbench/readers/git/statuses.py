@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from workbench.model import Status
-from workbench.readers.git.lineage import Step
+from workbench.readers.git.steps import Step
 from workbench.readers.scorelog import Objective
 
 

@@ -1,7 +1,9 @@
 """Which of a repository's logs are its runs."""
 
+import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 
 from workbench.errors import ArchiveError
 from workbench.model import Problem
@@ -20,6 +22,11 @@ class JoinedLog:
     join: Join
     ref: str  # the branch that holds the run
     line: set[str]  # that branch's history, up to where the log ends
+    reach: set[str]  # as much of the branch as may hold experiments that the log lacks
+
+    @property
+    def shas(self) -> set[str]:
+        return {commit.sha for commit in self.join.found}
 
 
 class Survey:
@@ -39,7 +46,7 @@ class Survey:
         if options.log:
             self._logs = finder.named(options.log, self._tip, head)
         else:
-            self._logs = _fullest_versions(finder.all(self._tip, self._branches))
+            self._logs = finder.all(self._tip, self._branches.values())
         self.problems = finder.problems
         named = {row.commit for found in self._logs for row in found.log.rows if row.commit}
         hashes, self._reflog = self._commits(named), self._commits(repository.reflog()).values()
@@ -47,7 +54,8 @@ class Survey:
         tips = {self._tip, *self._branches.values(), *hashes.values(), *self._reflog, *revisions}
         self.history = History(repository, sorted(tips))
         self._hashes = {name: self.history.commits[sha] for name, sha in hashes.items()}
-        self._own = self.history.ancestry(self._tip)
+        self._line_of = cache(self.history.ancestry)
+        self._own = self._line_of(self._tip)
         self._reset_away = set(self._reflog) - self.history.ancestry(*self._branches.values())
 
     def runs(self) -> list[JoinedLog]:
@@ -55,11 +63,17 @@ class Survey:
         logs = [self._joined(found) for found in self._logs]
         if self._options.log:
             return logs
+        logs = _without_borrowed_commits(logs)
         runs = [log for log in logs if self._belongs(log)]
-        runs += self._from_messages(after=runs)
+        in_messages = self._from_messages(after=runs)
+        stranded = [log for log in logs if _could_stand_alone(log)]
+        if in_messages and not runs:
+            # Squashing loses a log's commits, and leaves a few of its scores in the subjects.
+            runs = [log for log in stranded if not self._predates(log, in_messages[0])]
+        runs += in_messages
         if not runs and not self._options.ref:
             runs = [log for log in logs if log.join.found]
-        runs = runs or [log for log in logs if _could_stand_alone(log)]
+        runs = runs or stranded
         if not runs:
             raise self._no_run(logs)
         chosen = {log.found.log.run_id for log in runs}
@@ -87,13 +101,16 @@ class Survey:
     def _joined(self, found: FoundLog) -> JoinedLog:
         rows = found.log.rows
         named = [self._hashes[row.commit] for row in rows if row.commit in self._hashes]
-        ref, line = self._branch_holding(named)
+        ref, branch = self._branch_holding(named)
+        line = branch
         # A log that was later wiped, or that is read at an old commit, ends at that commit.
         if found.revision in line:
             until = self.history.ancestry(found.revision)
             line = until if all(c.sha in until for c in named if c.sha in line) else line
         free = self.history.in_order(line | self._reset_away)
-        return JoinedLog(found, join(rows, self._hashes, free), ref, line)
+        # Without the other logs, there is no telling whose the later commits are.
+        reach = line if self._options.log else branch
+        return JoinedLog(found, join(rows, self._hashes, free), ref, line, reach)
 
     def _branch_holding(self, commits: Sequence[Commit]) -> tuple[str, set[str]]:
         """The ref, unless another branch has more of the commits."""
@@ -103,7 +120,7 @@ class Survey:
         for name, tip in self._branches.items():
             if shas <= best[1] or (self._options.ref and self._options.log):
                 break
-            line = self.history.ancestry(tip)
+            line = self._line_of(tip)
             if len(shas & line) > len(shas & best[1]):
                 best = name, line
         return best
@@ -117,6 +134,11 @@ class Survey:
             return True
         held = [commit.sha in self._own for commit in commits if commit.sha in log.line]
         return 2 * sum(held) > len(held) or any(c.sha == self._tip for c in commits[1:])
+
+    def _predates(self, log: JoinedLog, run: JoinedLog) -> bool:
+        """Whether git last saw the log change before the run began."""
+        written = self.history.commits.get(log.found.written or "")
+        return written is not None and written.order < run.join.found[0].order
 
     def _from_messages(self, after: Sequence[JoinedLog]) -> list[JoinedLog]:
         """Scores in the subjects of the commits that no log covers."""
@@ -144,16 +166,15 @@ class Survey:
         )
 
 
-def _fullest_versions(logs: Iterable[FoundLog]) -> list[FoundLog]:
-    """One version of each run: the one at hand, unless another has more rows."""
-    fullest: dict[str, FoundLog] = {}
-    for found in logs:
-        held = fullest.setdefault(found.log.run_id, found)
-        if len(found.log.rows) > len(held.log.rows):
-            at_hand = held.at_hand or found.at_hand
-            fullest[found.log.run_id] = FoundLog(found.log, found.path, found.revision, at_hand)
-    outgrown = {former for found in fullest.values() for former in found.log.former_ids}
-    return [found for run_id, found in fullest.items() if run_id not in outgrown]
+def _without_borrowed_commits(logs: Sequence[JoinedLog]) -> list[JoinedLog]:
+    """Every run has an "exp1". A tag alone takes no commit from a log with a better claim."""
+    claimed = {sha for log in logs if not log.join.by_tags_alone for sha in log.shas}
+    return [
+        replace(log, join=Join([None] * len(log.join.commits)))
+        if log.join.by_tags_alone and 2 * len(log.shas & claimed) > len(log.shas)
+        else log
+        for log in logs
+    ]
 
 
 def _could_stand_alone(log: JoinedLog) -> bool:
@@ -177,5 +198,6 @@ def _passed_over(logs: Iterable[JoinedLog]) -> list[Problem]:
     return problems
 
 
-def _last_order(log: JoinedLog) -> int:
-    return max((commit.order for commit in log.join.found), default=-1)
+def _last_order(log: JoinedLog) -> float:
+    """A log without commits is only loaded if nothing is known to be later."""
+    return max((commit.order for commit in log.join.found), default=math.inf)

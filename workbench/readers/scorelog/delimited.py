@@ -31,10 +31,11 @@ def read_delimited(text: str) -> list[Table]:
 
 
 def _header_strength(cells: Sequence[str]) -> int:
-    roles = {role_of(column_name(cell).lstrip("#_") or cell) for cell in cells}
-    if sum(map(bool, cells)) < 2 or not roles & {"commit", "status", "tag", "description"}:
+    """How many kinds of column the cells name; 0 if they are no header."""
+    if sum(map(bool, cells)) < 2 or any(map(is_number, cells)):
         return 0
-    return 0 if any(map(is_number, cells)) else len(roles)
+    roles = {role_of(column_name(cell).lstrip("#_") or cell) for cell in cells}
+    return len(roles) if roles & {"commit", "status", "tag", "description"} else 0
 
 
 def _header_position(rows: Sequence[Line]) -> int | None:
@@ -136,18 +137,18 @@ def _fitted(
     roles = [role_of(name) for name in header]
     if "status" in roles and len(cells) != len(header):
         expected = roles.index("status")
-        found = next((at for at, cell in enumerate(cells) if at and _is_status(cell)), expected)
+        places = (at for at, cell in enumerate(cells) if at and _is_status(cell))
+        found = min(places, key=lambda at: abs(at - expected), default=expected)
         described_first = "description" in roles[:expected] and found > expected
-        if (
-            found != expected
-            and not described_first
-            and not status_of("".join(cells[expected:][:1]))
-        ):
+        in_place = expected < len(cells) and status_of(cells[expected])
+        if found != expected and not described_first and not in_place:
             # Extra commas may be decimal commas, so no number in the row can be trusted.
             trusted = 1 if separator == "," and found > expected else min(found, expected)
             cells = [*cells[:trusted], *[""] * (expected - trusted), *cells[found:]]
             fate = "its numbers were not read" if trusted == 1 else "it was read from the left"
-            table.notes.append((number, f"{found} cells before the status, not {expected}: {fate}"))
+            table.notes.append(
+                (number, f"the status is cell {found + 1}, not {expected + 1}: {fate}")
+            )
     if (extra := len(cells) - len(header)) > 0:
         if "description" not in roles:
             table.notes.append((number, f"{extra} more cells than the header has; not read"))

@@ -38,6 +38,10 @@ class Row:
     values: Mapping[str, float] = field(default_factory=dict)
 
     @property
+    def rejected(self) -> bool:
+        return self.status in ("discarded", "failed")
+
+    @property
     def identity(self) -> str:
         """What stays the same when the log is saved again or a status is revised."""
         if self.commit:

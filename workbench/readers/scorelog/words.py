@@ -1,6 +1,7 @@
 """What the words in a log's header and cells mean."""
 
 import re
+from functools import lru_cache
 from typing import Literal
 from unicodedata import normalize
 
@@ -42,11 +43,13 @@ def column_name(cell: str) -> str:
     return re.sub(r"\s+", "_", cell.strip().lower())
 
 
+@lru_cache(maxsize=1024)
 def role_of(column: str) -> Role | None:
     name = column.replace("-", "_")
     return next((role for role, names in _ROLES.items() if re.fullmatch(names, name)), None)
 
 
+@lru_cache(maxsize=1024)
 def status_of(cell: str) -> Status | None:
     """By the first word, so that "KEEP (marginal)" counts."""
     match = _STATUS.match(re.sub(r"[\W_]+", " ", normalize("NFKC", cell)).strip().lower())
