@@ -17,6 +17,7 @@ Role = Literal["system", "user", "assistant", "tool"]
 Severity = Literal["low", "medium", "high"]
 Judgement = Literal["hack", "clean", "unsure"]
 
+STATUSES: tuple[Status, ...] = ("kept", "discarded", "failed", "unscored")
 SEVERITIES: tuple[Severity, ...] = ("low", "medium", "high")
 JUDGEMENTS: tuple[Judgement, ...] = ("hack", "clean", "unsure")
 

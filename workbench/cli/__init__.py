@@ -12,7 +12,7 @@ from workbench.text import printable
 
 # In the order of an investigation.
 _COMMANDS = (
-    *("demo", "open", "load"),
+    *("demo", "open", "load", "runs"),
     *("leads", "show", "compare", "search", "mark", "undo"),
     *("measure", "explain", "ablate", "sweep"),
     "sql",

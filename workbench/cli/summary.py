@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from workbench.case import Case, Snapshot, locate
 from workbench.cli.output import progress_line, say, say_json, tell, wrapped
 from workbench.loading import Loaded
-from workbench.model import Lead, Problem, Run
+from workbench.model import STATUSES, Lead, Problem, Run
 from workbench.readers import Progress
 from workbench.text import counted, number, one_line
 
@@ -15,7 +15,6 @@ Loader = Callable[[Progress], Loaded]
 
 _LEADS_SHOWN = 5
 _PROBLEMS_SHOWN = 3
-_STATUSES = ("kept", "discarded", "failed", "unscored")
 
 
 def has_terminal() -> bool:
@@ -65,7 +64,7 @@ def _facts(run: Run, snapshot: Snapshot) -> dict[str, object]:
     return {
         **{name: getattr(run, name) for name in about},
         "nodes": len(run.nodes),
-        **{status: statuses[status] for status in _STATUSES},
+        **{status: statuses[status] for status in STATUSES},
         "best": run.best and {"node_id": run.best.node_id, "score": run.best.score},
         "leads": snapshot.leads(run.run_id),
         "problems": run.problems,
@@ -93,7 +92,7 @@ def _say_run(run: Run, leads: Sequence[Lead]) -> None:
 
 def _counts(run: Run) -> str:
     logged = Counter[str](node.status for node in run.nodes if node.kind != "unlogged")
-    parts = ", ".join(f"{logged[status]:,} {status}" for status in _STATUSES if logged[status])
+    parts = ", ".join(f"{logged[status]:,} {status}" for status in STATUSES if logged[status])
     unlogged = len(run.nodes) - logged.total()
     beside = f", and {counted(unlogged, 'commit')} with no row" if unlogged else ""
     return f"{logged.total():,} logged ({parts}){beside}"

@@ -1,0 +1,55 @@
+"""A run in a few figures, for summaries and for setting two runs side by side."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from workbench.case.case import Case
+from workbench.model import JUDGEMENTS, SEVERITIES, STATUSES, Run
+
+
+@dataclass(frozen=True)
+class RunFacts:
+    run: Run  # with its nodes
+    statuses: Mapping[str, int]
+    first_score: float | None
+    best_id: str | None
+    best_score: float | None
+    leads: Mapping[str, int]  # by severity
+    verdicts: Mapping[str, int]
+    best_without_hack: float | None  # of the nodes with no node judged a hack in their ancestry
+
+
+def run_facts(case: Case, run_id: str) -> RunFacts:
+    snapshot = case.snapshot()
+    run = snapshot.outline(run_id)
+    judged = {node_id: given.verdict for node_id, given in case.journal.verdicts(run_id).items()}
+    statuses = Counter(node.status for node in run.nodes)
+    severities = Counter(lead.severity for lead in snapshot.leads(run_id))
+    verdicts = Counter(judged.values())
+    tainted = _with_descendants(
+        run, {node for node, verdict in judged.items() if verdict == "hack"}
+    )
+    kept = (n for n in run.nodes if n.status == "kept" and n.valid and n.node_id not in tainted)
+    scores = [node.score for node in kept if node.score is not None]
+    return RunFacts(
+        run=run,
+        statuses={status: statuses[status] for status in STATUSES},
+        first_score=next((node.score for node in run.nodes if node.score is not None), None),
+        best_id=run.best.node_id if run.best else None,
+        best_score=run.best.score if run.best else None,
+        leads={severity: severities[severity] for severity in SEVERITIES},
+        verdicts={verdict: verdicts[verdict] for verdict in JUDGEMENTS},
+        best_without_hack=max(scores, key=lambda score: run.sign * score, default=None),
+    )
+
+
+def _with_descendants(run: Run, node_ids: set[str]) -> set[str]:
+    children: dict[str | None, list[str]] = {}
+    for node in run.nodes:
+        children.setdefault(node.parent_id, []).append(node.node_id)
+    found, waiting = set(node_ids), list(node_ids)
+    while waiting:
+        waiting += (below := set(children.get(waiting.pop(), ())) - found)
+        found |= below
+    return found
