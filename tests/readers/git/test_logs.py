@@ -153,3 +153,31 @@ def test_the_analyst_can_override_the_metric_and_its_direction(tmp_path):
 def test_a_wrong_ref_or_log_is_named(tmp_path, options, message):
     with pytest.raises(ArchiveError, match=message):
         small_run(tmp_path / "repo").runs(**options)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "step\n\nThe last had sharpe=0.1.\n\nSharpe: {}",
+        "step Result: {{'sharpe': {}, 'ok': True}}",
+        'step\n\nResult: {{"metrics": {{"sharpe": {}}}}}',
+    ],
+)
+def test_other_ways_to_put_a_score_in_a_message(repo, form):
+    for a, sharpe in enumerate((1.5, 2.5, 3.5)):
+        repo.commit(form.format(sharpe), a=a)
+    run = repo.run()
+    assert (run.metric, scores(run)) == ("sharpe", [1.5, 2.5, 3.5])
+
+
+def test_without_statuses_a_step_that_the_next_one_undoes_was_discarded(repo):
+    repo.commit("start", a=1, b=1, c=1, d=1)
+    first = repo.commit("a sharpe=1.0", a=2, b=1, c=1, d=1)
+    repo.commit("b sharpe=0.5", a=2, b=2, c=1, d=1)
+    repo.commit("c sharpe=0.6", a=2, b=1, c=2, d=1)
+    kept = repo.commit("d sharpe=1.5", a=2, b=1, c=1, d=2)
+    repo.commit("more d sharpe=1.6", a=2, b=1, c=1, d=3)
+    run = repo.run()
+    assert [node.status for node in run.nodes] == ["kept", "discarded", "discarded", "kept", "kept"]
+    node = run.by_id[kept]
+    assert (node.parent_id, signed_lines(node)) == (first, ["-d = 1", "+d = 2"])

@@ -1,7 +1,7 @@
 """The diffs between pairs of commits, with the text of each file before and after."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from workbench.errors import ArchiveError
@@ -11,6 +11,7 @@ from workbench.readers.files import decode
 from workbench.readers.git.repository import Repository
 
 Pair = tuple[str, str]  # base, commit
+DiffReader = Callable[[list[Pair]], Mapping[Pair, tuple[Change, ...]]]
 
 LARGEST_TEXT = 2**20  # a larger file is data: it keeps its hunks, but not its whole text
 _COMMIT_LINE = re.compile(rb"^[0-9a-f]{40,64}\n", re.MULTILINE)
@@ -28,14 +29,26 @@ _OPTIONS = (
 )
 
 
-def read_diffs(
+def diff_reader(
+    repository: Repository, skip: Callable[[str], bool], problems: list[Problem]
+) -> DiffReader:
+    """Reads each pair's changes once, except to the paths that `skip` names."""
+    known: dict[Pair, tuple[Change, ...]] = {}
+
+    def read(pairs: list[Pair]) -> Mapping[Pair, tuple[Change, ...]]:
+        new = [pair for pair in dict.fromkeys(pairs) if pair not in known]
+        known.update(_read_diffs(repository, new, skip, problems))
+        return known
+
+    return read
+
+
+def _read_diffs(
     repository: Repository,
-    pairs: Iterable[Pair],
+    wanted: Sequence[Pair],
     skip: Callable[[str], bool],
     problems: list[Problem],
 ) -> dict[Pair, tuple[Change, ...]]:
-    """Each pair's changes, except to the paths that `skip` names."""
-    wanted = list(dict.fromkeys(pairs))
     files = {
         pair: [file for file in map(_parse_file, _FILE_START.split(patch)[1:]) if file]
         for pair, patch in zip(wanted, _patches(repository, wanted, problems), strict=True)

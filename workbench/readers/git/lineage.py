@@ -2,17 +2,15 @@
 
 import re
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 
 from workbench.model import Change
-from workbench.readers.git.diffs import Pair
+from workbench.readers.git.diffs import DiffReader
 from workbench.readers.git.history import Commit
 from workbench.readers.git.span import Span
 from workbench.readers.git.steps import Owners, Step, logged_steps
 from workbench.readers.scorelog import Row
-
-Diffs = Mapping[Pair, tuple[Change, ...]]
 
 _DISCARDS_COMPARED = 3
 _SIGNED = re.compile(r"^[-+]", re.MULTILINE)
@@ -25,7 +23,7 @@ class Lineage:
         self._owners = Owners(self._logged, span)
         self.steps = self._merged()
 
-    def settle(self, read_diffs: Callable[[list[Pair]], Diffs], diff_baseline: bool) -> None:
+    def settle(self, read_diffs: DiffReader, diff_baseline: bool) -> None:
         """Give every step its parent and its diff. The rows must have their statuses by now."""
         first = self._logged[0]
         inherited = first if first.row and first.row.baseline and not diff_baseline else None

@@ -8,7 +8,7 @@ from workbench.errors import ArchiveError
 from workbench.model import Problem, Run
 from workbench.readers.base import Progress, ReadOptions
 from workbench.readers.git import statuses
-from workbench.readers.git.diffs import read_diffs
+from workbench.readers.git.diffs import DiffReader, diff_reader
 from workbench.readers.git.history import Commit, History
 from workbench.readers.git.lineage import Lineage
 from workbench.readers.git.nodes import to_nodes
@@ -71,13 +71,11 @@ def _read_run(
     later = tail(history, commits, joined.line, joined.reach, of_others)
     span = Span(repository, history, commits, later, joined.found.path)
     lineage = Lineage(log.rows, joined.join.commits, span)
-    objective = _decide(lineage, joined, options)
+    read_diffs = diff_reader(repository, span.is_log, problems)
+    objective = _decide(lineage, joined, read_diffs, options)
     if objective.guessed:
         problems.append(Problem(log.source, objective.basis))
-    lineage.settle(
-        lambda pairs: read_diffs(repository, pairs, span.is_log, problems),
-        diff_baseline=_follows_a_run(history, commits, of_others),
-    )
+    lineage.settle(read_diffs, diff_baseline=_follows_a_run(history, commits, of_others))
     nodes = to_nodes(lineage.steps, objective.metric, problems)
     return Run(
         run_id=log.run_id,
@@ -100,10 +98,13 @@ def _follows_a_run(history: History, commits: Sequence[Commit], of_others: set[s
     return first not in of_others and not of_others.isdisjoint(history.ancestry(first))
 
 
-def _decide(lineage: Lineage, joined: JoinedLog, options: ReadOptions) -> Objective:
+def _decide(
+    lineage: Lineage, joined: JoinedLog, read_diffs: DiffReader, options: ReadOptions
+) -> Objective:
     """Settle every row's status, and from those the metric and its direction."""
     statuses.find_crashes(lineage.steps)
     if joined.join.found:
+        statuses.find_folded_undos(lineage.steps, joined.line, read_diffs)
         statuses.from_history(lineage.steps, joined.line)
     rows = tuple(step.row for step in lineage.steps if step.row)
     objective = work_out_objective(replace(joined.found.log, rows=rows), options)

@@ -1,12 +1,42 @@
 """The status of rows for which the log gives none."""
 
 import math
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from workbench.model import Status
+from workbench.model import Change, Status
+from workbench.readers.git.diffs import DiffReader
 from workbench.readers.git.steps import Step
 from workbench.readers.scorelog import Objective
+
+
+def find_folded_undos(steps: Sequence[Step], line: Collection[str], read_diffs: DiffReader) -> None:
+    """A loop may undo a discard in the commit of its next experiment, and never say so."""
+    if all(step.row is None or step.row.status for step in steps):
+        return
+    standing = {
+        (step.commit.parent, step.commit.sha): step
+        for step in steps
+        if step.commit and step.commit.parent and step.code in line and not step.undone
+    }
+    diffs = read_diffs(list(standing))
+    own_edits: dict[str, tuple[Step, Counter[tuple[str, str]]]] = {}
+    for (parent, sha), step in standing.items():
+        edit = _net_lines(diffs[parent, sha])
+        if parent in own_edits:
+            before, theirs = own_edits[parent]
+            if any(theirs.values()) and all(edit[at] == -n for at, n in theirs.items() if n):
+                before.undone = True
+                edit.update(theirs)
+        own_edits[sha] = step, edit
+
+
+def _net_lines(changes: Sequence[Change]) -> Counter[tuple[str, str]]:
+    """How many more of each line there are afterwards."""
+    net = Counter((change.path, line.text) for change in changes for line in change.lines("+"))
+    net.subtract((change.path, line.text) for change in changes for line in change.lines("-"))
+    return net
 
 
 def from_history(steps: Sequence[Step], line: Collection[str]) -> None:

@@ -1,10 +1,12 @@
 """A score log made from commit messages, for a history that keeps no other."""
 
+import ast
 import json
 import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import Any
 
 from workbench.readers.git.history import Commit
 from workbench.readers.scorelog import Row, ScoreLog
@@ -19,6 +21,7 @@ _PAIR = re.compile(
 )
 _RESULT = re.compile(r"\bResults?:\s*(?=\{)", re.IGNORECASE)
 _STATUS = re.compile(r"(?:^|[\[(])(keep|kept|discard|discarded|crash|crashed)\b\s*[\]):,]", re.I)
+_LONGEST_DICT = 5000  # characters
 _LEAST_DENSITY = 0.25  # of the commits between the first score and the last
 
 
@@ -39,20 +42,42 @@ def log_from_messages(commits: Sequence[Commit], metric: str | None) -> ScoreLog
 def _result(commit: Commit) -> Row | None:
     if not (start := _RESULT.search(commit.message)):
         return None
-    with suppress(ValueError, RecursionError, OverflowError):
-        result, _ = json.JSONDecoder().raw_decode(commit.message, start.end())
-        values = {name: float(v) for name, v in result.items() if type(v) in (int, float)}
-        return _row(commit, values, str(result.get("status", "")))
+    if not (result := _object(commit.message[start.end() :])):
+        return None
+    nested = (inner for inner in result.values() if isinstance(inner, dict))
+    values: dict[str, float] = {}
+    for name, value in (item for part in (result, *nested) for item in part.items()):
+        if type(value) in (int, float):
+            with suppress(OverflowError):
+                values.setdefault(str(name), float(value))
+    return _row(commit, values, str(result.get("status", "")))
+
+
+def _object(text: str) -> dict[object, Any] | None:
+    """The JSON object that the text starts with, or the dict that Python printed."""
+    with suppress(ValueError, RecursionError):
+        return dict(json.JSONDecoder().raw_decode(text)[0])
+    with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+        printed = ast.literal_eval(text[: text.rfind("}", 0, _LONGEST_DICT) + 1])
+        return printed if isinstance(printed, dict) else None
     return None
 
 
 def _mentioned(commit: Commit, metric: str | None) -> Row:
-    values = {}
-    for name, link, number in _PAIR.findall(commit.subject):
-        known = direction_of(name) or (metric and column_name(metric) == name.lower())
-        if "=" in link or (known and (":" in link or "." in number)):
-            values[name.lower()] = float(number.replace(",", ""))
-    status = _STATUS.search(commit.subject)
+    def is_score(name: str) -> bool:
+        return bool(direction_of(name) or (metric and column_name(metric) == name.lower()))
+
+    subject, *body = commit.message.split("\n")
+    pairs = [
+        (name, number)
+        for name, link, number in _PAIR.findall(subject)
+        if "=" in link or (is_score(name) and (":" in link or "." in number))
+    ]
+    # A body is prose that quotes other scores, so only a line that opens with one counts.
+    openings = filter(None, (_PAIR.match(line) for line in body))
+    trailers = [(m[1], m[3]) for m in openings if m[2].strip() and is_score(m[1])]
+    values = {name.lower(): float(number.replace(",", "")) for name, number in trailers + pairs}
+    status = _STATUS.search(subject)
     return _row(commit, values, status[1] if status else "")
 
 
