@@ -46,6 +46,7 @@ class Outcome:
     stdout: str
     stderr: str
     seconds: float
+    refused: tuple[str, ...] = ()  # each HOST:PORT that the job asked the proxy for in vain
 
 
 class Sandbox(Protocol):
