@@ -20,7 +20,8 @@ def choose_values(
         mirrored = choose_values(-current, is_integer, [-value for value in known], count)
         return [0 - value for value in reversed(mirrored)]
 
-    by_factors = min(known) > 0 and (
+    has_room_below = min(known) > 0 and not (is_integer and current == 1)
+    by_factors = has_room_below and (
         current < _RATES_START_BELOW or max(known) >= _WIDE_WALK * min(known)
     )
     low, high = _ends(current, known, is_integer, by_factors)
@@ -39,7 +40,7 @@ def choose_values(
         if not gaps:
             break
         values = sorted([*values, _between(*max(gaps, key=need), is_integer, by_factors)])
-    return sorted({round(value) for value in values}) if is_integer else values
+    return sorted({round(value) for value in values}) if is_integer else [*map(float, values)]
 
 
 def _ends(
@@ -56,7 +57,7 @@ def _ends(
         low, high = _roundest(current * 0.4, current * 0.6), _roundest(current * 1.4, current * 1.7)
     if is_integer:
         low = min(max(1, math.floor(low)), current - 1) if current else low
-        low, high = max(low, 1) if by_factors else low, max(math.ceil(high), current + 4)
+        high = max(math.ceil(high), current + 4)
     elif least >= 0 and current < 1 and most <= 1:
         high = min(high, 1.0)
     return min(low, least), max(high, most)
