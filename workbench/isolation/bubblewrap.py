@@ -1,20 +1,29 @@
 """The sandbox of choice on Linux: namespaces in which only what was granted exists."""
 
 import os
+import shlex
 import shutil
-from collections.abc import Iterable, Iterator
+import socket
+import sys
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from threading import Event
 
 from workbench.errors import SandboxError
+from workbench.isolation import seccomp
 from workbench.isolation.job import Job, Outcome
-from workbench.isolation.links import links_on_way
+from workbench.isolation.links import links_on_way, real
+from workbench.isolation.programs import installation
+from workbench.isolation.proxy import Proxy
 from workbench.isolation.stage import Stage, remove, staged
-from workbench.isolation.supervise import supervise
+from workbench.isolation.supervise import handed_over, supervise
 from workbench.isolation.system import system_paths
+from workbench.places import shipped
 
-_HOME = Path("/run/home")
+_HOME = Path("/run/sandbox/home")
+_RELAY, _PROXY, _PROXY_PORT = "/run/sandbox/relay.py", "/run/sandbox/proxy", 3128
 _APART = (
     *("--unshare-all", "--hostname", "sandbox", "--cap-drop", "ALL"),
     *("--new-session", "--die-with-parent", "--as-pid-1"),
@@ -33,26 +42,53 @@ class Bubblewrap:
         self._program = program
 
     def run(self, job: Job, cancel: Event | None = None) -> Outcome:
-        with staged(job) as stage, ExitStack() as stack:
-            options = [*_APART, *_file_system(stage)]
-            for name, value in stage.environment(_HOME, Path("/tmp")).items():
-                options += ["--setenv", name, value]
-            # In a file, because anyone on the machine can read a command line.
-            listed = stack.enter_context(
-                _in_memory(b"".join(os.fsencode(option) + b"\0" for option in options))
-            )
-            shell = ["/bin/sh", "-c", _FIRST_PROCESS, "sh", job.command]
+        with staged(job) as stage:
+            if not job.grants.hosts:
+                return self._run(stage, cancel, {})
+            with _listening(stage.scratch) as listener, Proxy(job.grants.hosts, listener) as proxy:
+                python = real(Path(sys.executable))
+                outcome = self._run(
+                    replace(stage, readable=(*stage.readable, *installation(python))),
+                    cancel,
+                    proxy.environment(_PROXY_PORT),
+                    relay=[str(python), "-IS", _RELAY, str(_PROXY_PORT), _PROXY],
+                )
+                return proxy.with_refusals(outcome)
+
+    def _run(
+        self, stage: Stage, cancel: Event | None, extra: dict[str, str], relay: Sequence[str] = ()
+    ) -> Outcome:
+        options = [*_APART, "--unsetenv", "LD_LIBRARY_PATH"]
+        first_process = _FIRST_PROCESS
+        if relay:
+            options += ["--ro-bind", str(shipped("sandbox") / "launcher/relay.py"), _RELAY]
+            options += ["--ro-bind", str(stage.scratch / "proxy"), _PROXY]
+            first_process = f"{shlex.join(relay)} </dev/null && {first_process}"
+        options += _file_system(stage)
+        for name, value in (stage.environment(_HOME, Path("/tmp")) | extra).items():
+            options += ["--setenv", name, value]
+        with ExitStack() as stack:
+            files = []
+            if seccomp.supported():
+                files.append(stack.enter_context(handed_over(seccomp.within_namespaces())))
+                options += ["--seccomp", str(files[-1])]
+            listed = b"".join(os.fsencode(option) + b"\0" for option in options)
+            files.append(stack.enter_context(handed_over(listed)))
+            shell = ["/bin/sh", "-c", first_process, "sh", stage.job.command]
             return supervise(
-                [self._program, "--args", str(listed), *shell], stage, cancel, [listed]
+                [self._program, "--args", str(files[-1]), *shell], stage, cancel, files
             )
 
 
 @contextmanager
-def _in_memory(data: bytes) -> Iterator[int]:
-    with os.fdopen(os.memfd_create("bubblewrap"), "w+b") as file:
-        file.write(data)
-        file.seek(0)
-        yield file.fileno()
+def _listening(folder: Path) -> Iterator[socket.socket]:
+    with socket.socket(socket.AF_UNIX) as listener:
+        handle = os.open(folder, os.O_PATH)
+        try:  # through the handle, because a socket's path may be only 107 bytes long
+            listener.bind(f"/proc/self/fd/{handle}/proxy")
+        finally:
+            os.close(handle)
+        yield listener
 
 
 def _file_system(stage: Stage) -> Iterator[str]:
@@ -64,8 +100,8 @@ def _file_system(stage: Stage) -> Iterator[str]:
         yield from ("--dev-bind", str(device), str(device))
 
     wanted = [*system_paths(), *stage.readable, *([Path("/sys")] if stage.devices else [])]
-    real = {path.resolve() for path in wanted}
-    shown = _outermost(path for path in real if not path.is_relative_to(seen_at))
+    targets = {path.resolve() for path in wanted}
+    shown = _outermost(path for path in targets if not path.is_relative_to(seen_at))
     for path in shown:
         yield from ("--ro-bind", str(path), str(path))
     links = {
@@ -77,7 +113,7 @@ def _file_system(stage: Stage) -> Iterator[str]:
 
     yield from ("--bind", str(stage.tree), str(seen_at), "--chdir", str(seen_at))
     # The tree covers whatever was granted below its place, so that is mounted in the tree.
-    covered = {path.relative_to(seen_at): path for path in real if seen_at in path.parents}
+    covered = {path.relative_to(seen_at): path for path in targets if seen_at in path.parents}
     inside = covered | stage.in_tree
     for relative in _outermost(inside):
         _make_mount_point(stage.clear_way(relative), inside[relative])

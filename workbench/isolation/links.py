@@ -1,8 +1,14 @@
-"""The links that a path passes through."""
+"""Where a path leads, and by which links."""
 
+import os
 from pathlib import Path
 
 _MOST_LINKS = 40  # where Linux gives up too
+
+
+def real(path: Path) -> Path:
+    """Like Path.resolve, but a loop of links is no error."""
+    return Path(os.path.realpath(path))
 
 
 def links_on_way(path: Path) -> list[Path]:

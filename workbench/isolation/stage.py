@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -112,4 +113,8 @@ def _variables(job: Job) -> dict[str, str]:
 
 
 def _devices(job: Job) -> tuple[Path, ...]:
-    return tuple(system.gpu_devices()) if job.grants.gpu else ()
+    if not job.grants.gpu or sys.platform != "linux":
+        return ()
+    if devices := system.gpu_devices():
+        return tuple(devices)
+    raise SandboxError("The GPU was granted, but this machine has none.", "Drop the grant.")

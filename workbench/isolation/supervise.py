@@ -9,9 +9,10 @@ import selectors
 import signal
 import socket
 import subprocess
+import tempfile
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from threading import Event
 
 import psutil
@@ -24,6 +25,7 @@ from workbench.isolation.usage import MB, Family, Meter, restrain
 from workbench.text import one_line
 
 _SECONDS_BETWEEN_LOOKS = 0.05
+_LEADER_VARIABLES = ("LD_LIBRARY_PATH",)  # some Pythons cannot start without it
 
 Stop = tuple[Ending, str]
 
@@ -47,18 +49,27 @@ def supervise(
             return watch.outcome(stop)
 
 
+@contextmanager
+def handed_over(data: bytes) -> Iterator[int]:
+    """A file with no name, for a leader to read: anyone on the machine can read a command line."""
+    with tempfile.TemporaryFile() as file:
+        file.write(data)
+        file.seek(0)
+        yield file.fileno()
+
+
 def _start(
     command: Sequence[str], line: socket.socket, files: Sequence[int]
 ) -> subprocess.Popen[bytes]:
     try:
         return subprocess.Popen(
             command,
-            stdin=line,
+            stdin=line.fileno(),
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             pass_fds=files,
             cwd="/",
-            env={},
+            env={name: os.environ[name] for name in _LEADER_VARIABLES if name in os.environ},
             start_new_session=True,  # no terminal to type into, and Ctrl-C comes to us alone
         )
     except OSError as error:
@@ -121,8 +132,6 @@ class _Watch:
     def end(self) -> None:
         self._seconds = time.monotonic() - self._started
         self._line.close()
-        if self._leader.returncode is not None and self._leader.returncode >= 0:
-            return
         # The leader is spared, because its exit is the proof that the rest has gone.
         while True:
             self._family.kill()

@@ -11,7 +11,8 @@ from pathlib import Path
 
 from workbench.errors import SandboxError
 from workbench.isolation import system
-from workbench.isolation.programs import installation, is_program, on_path, real
+from workbench.isolation.links import real
+from workbench.isolation.programs import installation, is_program, on_path
 from workbench.isolation.pythons import Python
 from workbench.model import content_id
 

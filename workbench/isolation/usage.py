@@ -37,7 +37,9 @@ class Family:
 
     def members(self) -> list[psutil.Process]:
         alive = set(psutil.pids())
-        self._members = {pid: member for pid, member in self._members.items() if pid in alive}
+        self._members = {
+            pid: member for pid, member in self._members.items() if member.is_running()
+        }
         newcomers: dict[int, list[psutil.Process]] = {}
         for pid in alive - self._seen:
             with suppress(psutil.Error):
@@ -125,7 +127,7 @@ class Meter:
         return f"over {self._limits.disk_mb} MB of disk" if written > room else None
 
     def _free_space(self) -> int:
-        by_disk = {folder.stat().st_dev: folder for folder in self._folders}
+        by_disk = {folder.stat().st_dev: folder for folder in self._folders if folder.exists()}
         return sum(shutil.disk_usage(folder).free for folder in by_disk.values())
 
     def _written(self) -> Iterator[int]:
@@ -156,7 +158,8 @@ def _own_memory(member: psutil.Process) -> int:
 
 def _nameless_files(members: list[psutil.Process]) -> tuple[int, int]:
     """The bytes of files that are open but in no folder: those in memory, and those on disk."""
-    in_memory, on_disk = {}, {}
+    in_memory: dict[tuple[int, int], int] = {}
+    on_disk: dict[tuple[int, int], int] = {}
     for member in members:
         with suppress(OSError):
             for handle in Path(f"/proc/{member.pid}/fd").iterdir():
