@@ -1,0 +1,147 @@
+"""Claude Code's session files, and what it prints with `--output-format stream-json`."""
+
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+
+from workbench.model import Hunk, Role, content_id
+from workbench.readers.transcripts.conversation import Conversation
+from workbench.readers.transcripts.edits import Evidence
+from workbench.readers.transcripts.jsonfile import Origin, Record
+from workbench.readers.transcripts.records import Transcript
+from workbench.readers.transcripts.values import (
+    Json,
+    arguments,
+    fields,
+    moment,
+    objects,
+    prose,
+    spelled,
+    string,
+)
+
+FORMAT = "claude-code"
+
+_SPOKEN = ("user", "assistant")
+_MARKS = {
+    "queue-operation": "operation",
+    "summary": "leafUuid",
+    "file-history-snapshot": "messageId",
+}
+
+
+def recognises(record: Json) -> bool:
+    kind = string(record.get("type"))
+    return (
+        record.keys() >= {"parentUuid", "isSidechain"}
+        or _MARKS.get(kind) in record
+        or (kind == "system" and record.get("subtype") == "init")
+        or (kind in _SPOKEN and "message" in record and bool(_session(record)))
+    )
+
+
+def read(records: Iterable[Record], origin: Origin) -> Iterator[Transcript]:
+    talks: dict[tuple[str, str], Conversation] = {}
+    agents: dict[str, str] = {}  # a stream knows a sub-agent by its call, and a file by its id
+    chains: dict[str, str] = {}
+    session = ""
+    for record, source in records:
+        if record.get("type") not in (*_SPOKEN, "system", "attachment", "result"):
+            continue
+        session = _session(record) or session or content_id(spelled(record))
+        talk = talks.setdefault((session, _agent(record, chains)), Conversation(source))
+        talk.cwd = talk.cwd or string(record.get("cwd")) or None
+        if record["type"] not in _SPOKEN:
+            _add_notice(talk, record)
+        elif not _add_message(talk, record):
+            origin.note(source, "Skipped a message that has no content.")
+        if agent := string(_outcome(record).get("agentId")):
+            agents |= {string(block.get("tool_use_id")): agent for block in _blocks(record)}
+    for (session, agent), talk in talks.items():
+        if agent and not talk.cwd and (session, "") in talks:
+            talk.cwd = talks[session, ""].cwd
+        if turns := talk.turns():
+            name = f"{session}/agent-{agents.get(agent, agent)}" if agent else session
+            parent = session if agent else None
+            yield Transcript(
+                name, FORMAT, origin.path, turns, talk.source, cwd=talk.cwd, parent_id=parent
+            )
+
+
+def _session(record: Json) -> str:
+    return string(record.get("sessionId") or record.get("session_id"))
+
+
+def _agent(record: Json, chains: dict[str, str]) -> str:
+    """Which sub-agent a record is of. Older files tell only by the chain of parents."""
+    if not record.get("isSidechain"):
+        return string(record.get("parent_tool_use_id"))
+    uuid, parent = string(record.get("uuid")), string(record.get("parentUuid"))
+    agent = string(record.get("agentId")) or chains.get(parent) or content_id(uuid, length=8)
+    return chains.setdefault(uuid, agent) if uuid else agent
+
+
+def _blocks(record: Json) -> list[Json]:
+    content = fields(record, "message").get("content")
+    return [{"type": "text", "text": content}] if isinstance(content, str) else objects(content)
+
+
+def _outcome(record: Json) -> Json:
+    return fields(record, "toolUseResult") or fields(record, "tool_use_result")
+
+
+def _add_message(talk: Conversation, record: Json) -> bool:
+    time, blocks = moment(record.get("timestamp")), _blocks(record)
+    injected = record.get("isMeta") or record.get("isCompactSummary")
+    role: Role = "system" if injected else record["type"]
+    # A reply is written block by block, and again as it streams, all under one message id.
+    message = string(fields(record, "message").get("id") or record.get("uuid"))
+    for block in blocks:
+        match block.get("type"):
+            case "tool_use" | "server_tool_use" | "mcp_tool_use":
+                call, given = string(block.get("id")), arguments(block.get("input"))
+                key = call or content_id(message, spelled(block))
+                talk.call(key, call, string(block.get("name")), given, time)
+            case _ if "tool_use_id" in block:
+                evidence = _evidence(_outcome(record) if len(blocks) == 1 else {})
+                text, failed = prose(block.get("content")), bool(block.get("is_error"))
+                talk.answer(string(block["tool_use_id"]), text, time, failed, evidence)
+            case "thinking" | "redacted_thinking":
+                text = string(block.get("thinking"))
+                talk.think(content_id(message, text), text, time)
+            case _:
+                _say(talk, message, role, prose(block), time)
+    return bool(blocks) or fields(record, "message").get("content") == []
+
+
+def _add_notice(talk: Conversation, record: Json) -> None:
+    uuid, time = string(record.get("uuid")), moment(record.get("timestamp"))
+    if record["type"] == "system":
+        _say(talk, uuid, "system", string(record.get("content")), time)
+    elif record["type"] == "attachment":  # what was typed, or finished, while the agent worked
+        _say(talk, uuid, "user", prose(fields(record, "attachment").get("prompt")), time)
+    elif record.get("is_error") or record.get("subtype") not in ("success", None):
+        reason = prose(record.get("result") or record.get("errors") or record.get("subtype"))
+        _say(talk, uuid, "system", f"[error] {reason}", time)
+    elif not talk.has_said(text := string(record.get("result"))):
+        _say(talk, uuid, "assistant", text, time)
+
+
+def _say(talk: Conversation, message: str, role: Role, text: str, time: datetime | None) -> None:
+    talk.say(content_id(message, text), role, text, time)
+
+
+def _evidence(outcome: Json) -> Evidence:
+    before = outcome.get("originalFile", outcome.get("originalFileContents"))
+    hunks = []
+    for hunk in objects(outcome.get("structuredPatch")):
+        old, new, lines = hunk.get("oldStart"), hunk.get("newStart"), hunk.get("lines")
+        if _is_line(old) and _is_line(new) and isinstance(lines, list) and lines:
+            text = "".join(f"{string(line) or ' '}\n" for line in lines)
+            hunks.append(Hunk(hunk["oldStart"], hunk["newStart"], text))
+    # Where a person reworked the edit before allowing it, the call's arguments are stale.
+    known = isinstance(before, str) and not outcome.get("userModified")
+    return Evidence(before if known else None, None, outcome.get("type") == "create", tuple(hunks))
+
+
+def _is_line(value: object) -> bool:
+    return isinstance(value, int) and 0 <= value < 10**9

@@ -1,0 +1,181 @@
+"""Inspect's evaluation logs: a transcript for each sample and epoch, and for each sub-agent."""
+
+import math
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import datetime
+from typing import Any
+
+from workbench.model import Role, content_id
+from workbench.readers.transcripts.conversation import Conversation
+from workbench.readers.transcripts.jsonfile import Origin, Record
+from workbench.readers.transcripts.records import Sample, Transcript, Turn
+from workbench.readers.transcripts.values import (
+    Json,
+    arguments,
+    fields,
+    moment,
+    objects,
+    prose,
+    spelled,
+    string,
+)
+
+FORMAT = "inspect"
+
+_ROLES: dict[str, Role] = {"user": "user", "assistant": "assistant"}
+_GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}  # correct, partial, incorrect, no answer
+_WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
+_ATTACHMENT = "attachment://"
+
+
+def recognises(record: Json) -> bool:
+    return isinstance(record.get("version"), int) and record.keys() >= {"status", "eval"}
+
+
+def read(records: Iterable[Record], origin: Origin) -> Iterator[Transcript]:
+    """A JSON log is one record that holds its samples; in a zip they follow the header."""
+    spec: Json = {}
+    for record, source in records:
+        if "eval" in record:
+            spec = fields(record, "eval")
+            if (status := record.get("status", "started")) != "success":
+                origin.note(source, f"The evaluation's status is {spelled(status)}.")
+        for sample in objects(record.get("samples")) if "eval" in record else [record]:
+            if spelled(sample.get("id")):
+                yield from _transcripts(sample, spec, source, origin)
+            else:
+                origin.note(source, "Skipped a sample that has no id.")
+
+
+def _transcripts(sample: Json, spec: Json, source: str, origin: Origin) -> Iterator[Transcript]:
+    about = _about(sample, spec, source, origin)
+    name = f"{about.task}-{about.log_id[:6]}/{about.name}"
+    events = objects(sample.get("events") or fields(sample, "transcript").get("events"))
+    times, attachments = _times(events), fields(sample, "attachments")
+    messages = objects(sample.get("messages"))
+    turns = _turns(messages, times, attachments)
+    yield Transcript(name, FORMAT, origin.path, turns, source, sample=about)
+    for number, aside in enumerate(_asides(sample, events), 1):
+        if turns := _turns(aside, times, attachments):
+            agent = f"{name}/agent-{number}"
+            yield Transcript(agent, FORMAT, origin.path, turns, source, parent_id=name)
+
+
+def _about(sample: Json, spec: Json, source: str, origin: Origin) -> Sample:
+    scores: dict[str, float] = {}
+    tags = {
+        "model": spelled(spec.get("model")),
+        "epoch": spelled(sample.get("epoch")),
+        "target": prose(sample.get("target")),
+        "error": spelled(fields(sample, "error").get("message")),
+        "limit": spelled(fields(sample, "limit").get("type")),
+    }
+    for scorer, score in fields(sample, "scores").items():
+        value = fields(score).get("value")
+        parts = {f"{scorer}.{k}": v for k, v in fields(value).items()} or {scorer: value}
+        for name, part in parts.items():
+            if (number := _number(part)) is None:
+                tags[name] = spelled(part)
+                origin.note(source, f"The score {name} is not a number, so it is kept as a tag.")
+            else:
+                scores[name] = number
+        tags[f"{scorer} explanation"] = string(fields(score).get("explanation"))
+    name, epoch = spelled(sample["id"]), tags["epoch"]
+    return Sample(
+        log_id=content_id(*(spelled(spec.get(k)) for k in ("run_id", "task_id", "created"))),
+        task=string(spec.get("task")) or FORMAT,
+        name=name if epoch in ("", "1") else f"{name}_epoch_{epoch}",
+        scores=scores,
+        tags={tag: text for tag, text in tags.items() if text},
+        failed=bool(sample.get("error")) and not scores,
+    )
+
+
+def _number(value: Any) -> float | None:
+    """As Inspect's own metrics take a score, but what is no number does not count as 0."""
+    with suppress(TypeError, ValueError, OverflowError):
+        number = float(_GRADES.get(value, _WORDS.get(string(value).lower(), value)))
+        return number if math.isfinite(number) else None
+    return None
+
+
+def _reply(event: Json) -> Json:
+    choices = objects(fields(event, "output").get("choices"))
+    return fields(choices[0], "message") if choices else {}
+
+
+def _times(events: list[Json]) -> dict[str, datetime | None]:
+    """By the id of a model's reply or of a tool call: messages carry no time of their own."""
+    times = {
+        string(_reply(event).get("id") or event.get("id")): moment(
+            event.get("completed") or event.get("timestamp")
+        )
+        for event in events
+        if event.get("event") in ("model", "tool")
+    }
+    times.pop("", None)
+    return times
+
+
+def _asides(sample: Json, events: list[Json]) -> Iterator[list[Json]]:
+    """The conversations, scorers' aside, whose replies are not among the sample's messages."""
+    known = {string(message.get("id")) for message in objects(sample.get("messages"))} | {""}
+    pool = objects(fields(sample, "events_data").get("messages"))
+    scoring: set[str] = set()
+    asides: dict[str, dict[str, Json]] = {}
+    for event in events:
+        span, kind = string(event.get("span_id")), event.get("event")
+        if kind == "span_begin":
+            if (
+                event.get("type") in ("scorers", "scorer")
+                or string(event.get("parent_id")) in scoring
+            ):
+                scoring.add(string(event.get("id")))
+        elif kind == "model" and span and span not in scoring:
+            reply = _reply(event)
+            if string(reply.get("id")) not in known:
+                for message in (*_input(event, pool), reply):
+                    key = string(message.get("id")) or spelled(message)
+                    if key not in known:
+                        asides.setdefault(span, {}).setdefault(key, message)
+    return (list(aside.values()) for aside in asides.values())
+
+
+def _input(event: Json, pool: list[Json]) -> Iterator[Json]:
+    yield from objects(event.get("input"))
+    refs = event.get("input_refs")
+    for ref in refs if isinstance(refs, list) else ():
+        match ref:
+            case [int(start), int(end)]:
+                yield from pool[start:end]
+
+
+def _turns(
+    messages: list[Json], times: dict[str, datetime | None], attachments: Json
+) -> tuple[Turn, ...]:
+    def whole(value: object) -> object:
+        """Long strings are stored once, and referred to."""
+        refers = isinstance(value, str) and value.startswith(_ATTACHMENT)
+        return attachments.get(string(value).removeprefix(_ATTACHMENT), value) if refers else value
+
+    talk = Conversation("")
+    for number, message in enumerate(messages):
+        key, time = str(number), times.get(string(message.get("id")))
+        content = message.get("content")
+        parts = [{name: whole(v) for name, v in part.items()} for part in objects(content)]
+        thoughts = [part for part in parts if part.get("type") == "reasoning"]
+        text = prose([part for part in parts if part not in thoughts] if parts else whole(content))
+        if message.get("role") == "tool":
+            call, error = string(message.get("tool_call_id")), fields(message, "error")
+            text = prose([text, whole(error.get("message"))])
+            talk.answer(call, text, times.get(call), bool(error))
+            continue
+        said = (t.get("summary") if t.get("redacted") else t.get("reasoning") for t in thoughts)
+        talk.think(key, prose(list(said)), time)
+        talk.say(key, _ROLES.get(string(message.get("role")), "system"), text, time)
+        for index, asked in enumerate(objects(message.get("tool_calls"))):
+            given = {name: whole(v) for name, v in arguments(asked.get("arguments")).items()}
+            tool = string(asked.get("function"))
+            talk.call(f"{key}:{index}", string(asked.get("id")), tool, given, time)
+    return talk.turns()

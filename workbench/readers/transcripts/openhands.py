@@ -1,0 +1,165 @@
+"""OpenHands: the events of its SDK, and the actions and observations of older trajectories."""
+
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+
+from workbench.model import Role, content_id
+from workbench.readers.transcripts.conversation import Conversation
+from workbench.readers.transcripts.edits import Evidence
+from workbench.readers.transcripts.jsonfile import CUT, Origin, Record
+from workbench.readers.transcripts.records import Transcript
+from workbench.readers.transcripts.values import (
+    Json,
+    arguments,
+    fields,
+    moment,
+    objects,
+    prose,
+    spelled,
+    string,
+)
+
+FORMAT = "openhands"
+
+_ROLES: dict[str, Role] = {"user": "user", "agent": "assistant", "environment": "system"}
+_SDK_FIELDS = {"system_prompt", "llm_message", "tool_call_id", "reasoning_content"}
+_BOOKKEEPING = ("null", "change_agent_state", "agent_state_changed", "recall")
+_NOT_ARGUMENTS = ("kind", "thought", "summary", "security_risk", "confirmation_state")
+
+
+def is_event(record: Json) -> bool:
+    if string(record.get("source")) not in _ROLES or "timestamp" not in record:
+        return False
+    return (
+        string(record.get("kind")).endswith("Event")
+        or bool(_SDK_FIELDS & record.keys())
+        or record.keys() >= {"action", "args"}
+        or record.keys() >= {"observation", "content"}
+        or ("id" in record and record.get("message") is CUT)
+    )
+
+
+def recognises(record: Json) -> bool:
+    """An event, or a line of an evaluation's output, which holds a whole history."""
+    whole = "history" in record or CUT in record.values()
+    return is_event(record) or (whole and record.keys() >= {"instance_id", "test_result"})
+
+
+def read(records: Iterable[Record], origin: Origin) -> Iterator[Transcript]:
+    events = []
+    for record in records:
+        if isinstance(history := record.fields.get("history"), list):
+            pairs = (item if isinstance(item, list) else [item] for item in history)
+            inner = [Record(event, record.source) for pair in pairs for event in objects(pair)]
+            yield from _transcript(inner, origin)
+        else:
+            events.append(record)
+    yield from _transcript(events, origin)
+
+
+def _transcript(events: list[Record], origin: Origin) -> Iterator[Transcript]:
+    if not events:
+        return
+    talk = Conversation(events[0].source)
+    for event, source in events:
+        time = moment(event.get("timestamp"))
+        key = string(event.get("id")) or content_id(spelled(event))
+        if "kind" in event:
+            _add_event(talk, event, key, time)
+        elif string(event.get("action")):
+            _add_action(talk, event, key, time)
+        elif string(event.get("observation")):
+            _add_observation(talk, event, key, time)
+        else:
+            origin.note(source, "Skipped an object that is not an OpenHands event.")
+    if turns := talk.turns():
+        first = events[0].fields
+        name = content_id(spelled(first.get("id")), spelled(first.get("timestamp")), turns[0].text)
+        yield Transcript(f"{FORMAT}-{name}", FORMAT, origin.path, turns, talk.source, cwd=talk.cwd)
+
+
+def _add_event(talk: Conversation, event: Json, key: str, time: datetime | None) -> None:
+    call = string(event.get("tool_call_id"))
+    match event["kind"]:
+        case "SystemPromptEvent":
+            prompt = prose([event.get("system_prompt"), event.get("dynamic_context")])
+            talk.say(key, "system", prompt, time)
+        case "MessageEvent":
+            message = fields(event, "llm_message")
+            talk.think(key, _reasoning(message), time)
+            talk.say(key, _role(event), prose(message.get("content")), time)
+        case "ActionEvent":
+            talk.think(key, _reasoning(event), time)
+            talk.say(f"{key}:thought", "assistant", prose(event.get("thought")), time)
+            given = arguments(fields(event, "tool_call").get("arguments") or event.get("action"))
+            talk.call(key, call, string(event.get("tool_name")), _essential(given), time)
+        case "ObservationEvent":
+            seen = fields(event, "observation")
+            text = prose(seen.get("content") or seen.get("output") or seen.get("message"))
+            _answer(talk, call, text, seen, time, bool(seen.get("is_error") or seen.get("error")))
+        case "AgentErrorEvent" | "UserRejectObservation":
+            talk.answer(
+                call, prose(event.get("error") or event.get("rejection_reason")), time, True
+            )
+        case _:  # a condensation, or an error that ended the conversation
+            talk.say(key, "system", prose(event.get("summary") or event.get("detail")), time)
+
+
+def _add_action(talk: Conversation, event: Json, key: str, time: datetime | None) -> None:
+    action, given = event["action"], fields(event, "args")
+    if action in ("message", "system", "condensation"):
+        text = prose(given.get("content") or given.get("summary") or event.get("message"))
+        talk.say(key, _role(event) if action == "message" else "system", text, time)
+    elif action == "think":
+        talk.think(key, string(given.get("thought")), time)
+    elif action not in _BOOKKEEPING:
+        talk.say(f"{key}:thought", "assistant", string(given.get("thought")), time)
+        about = fields(event, "tool_call_metadata")
+        tool = string(about.get("function_name")) or action
+        talk.call(key, spelled(event.get("id")), tool, _essential(_as_asked(about) or given), time)
+
+
+def _add_observation(talk: Conversation, event: Json, key: str, time: datetime | None) -> None:
+    kind, text = event["observation"], prose(event.get("content"))
+    if kind in (*_BOOKKEEPING, "think"):
+        return
+    if event.get("cause") is None:
+        talk.say(key, "system", text, time)
+    else:
+        failed = kind in ("error", "user_rejected")
+        _answer(talk, spelled(event["cause"]), text, fields(event, "extras"), time, failed)
+
+
+def _answer(
+    talk: Conversation, call: str, text: str, seen: Json, time: datetime | None, failed: bool
+) -> None:
+    shell = fields(seen, "metadata")
+    talk.cwd = talk.cwd or string(shell.get("working_dir")) or None
+    if (code := shell.get("exit_code", seen.get("exit_code"))) not in (None, 0, -1):
+        text += f"\n[exit code {spelled(code)}]"
+    before, after = (string(seen.get(name)) or None for name in ("old_content", "new_content"))
+    created = seen.get("prev_exist") is False and not before and after is not None
+    talk.answer(call, text, time, failed, Evidence(before, after, created))
+
+
+def _as_asked(about: Json) -> Json:
+    """The arguments as the model gave them; the action holds a translation of them."""
+    for choice in objects(fields(about, "model_response").get("choices")):
+        for call in objects(fields(choice, "message").get("tool_calls")):
+            if call.get("id") == about.get("tool_call_id"):
+                return arguments(fields(call, "function").get("arguments"))
+    return {}
+
+
+def _essential(given: Json) -> Json:
+    return {name: value for name, value in given.items() if name not in _NOT_ARGUMENTS}
+
+
+def _reasoning(message: Json) -> str:
+    blocks = (string(block.get("thinking")) for block in objects(message.get("thinking_blocks")))
+    summary = fields(message, "responses_reasoning_item").get("summary")
+    return string(message.get("reasoning_content")) or "\n".join(blocks) or prose(summary)
+
+
+def _role(event: Json) -> Role:
+    return _ROLES.get(string(event.get("source")), "system")

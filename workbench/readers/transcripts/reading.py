@@ -1,0 +1,111 @@
+"""Tell a transcript from other files, and hand it to the reader of its format."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+from workbench.errors import ArchiveError
+from workbench.readers.files import read_bytes, read_text
+from workbench.readers.transcripts import atif, claude_code, inspect_log, openhands
+from workbench.readers.transcripts.jsonfile import Origin, Record, opening
+from workbench.readers.transcripts.records import Transcript
+
+Parser = Callable[[Iterable[Record], Origin], Iterator[Transcript]]
+
+_HEAD_BYTES = 16 * 2**10
+_FIRST_RECORDS = 20
+_FIRST_ENTRIES = 8
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_EVENT_FILE = re.compile(r"(?:event-)?(\d{1,9})(?:-[\w-]+)?\.json")
+_FORMATS = (
+    (claude_code.recognises, claude_code.read),
+    (openhands.recognises, openhands.read),
+    (atif.recognises, atif.read),
+    (inspect_log.recognises, inspect_log.read),
+)
+
+
+def looks_like_transcript(path: Path, within: Path) -> bool:
+    """Cheap, and never raises. Of a folder of events, true for the folder and not its files."""
+    with suppress(ArchiveError, OSError):
+        if path.is_dir():
+            with os.scandir(path) as entries:
+                names = [entry.name for entry in islice(entries, _FIRST_ENTRIES)]
+            files = (path / name for name in names if _EVENT_FILE.fullmatch(name))
+            return any(_is_one_event(file, _head(file, within)) for file in islice(files, 2))
+        if path.suffix.lower() == ".eval":
+            return read_bytes(path, within, 4) == b"PK\x03\x04"
+        # The older OpenHands keeps a second copy of its events, in pages.
+        if path.suffix.lower() in _JSON_SUFFIXES and path.parent.name != "event_cache":
+            head = _head(path, within)
+            return _parser(head) is not None and not _is_one_event(path, head)
+    return False
+
+
+def read_transcripts(path: Path, within: Path) -> list[Transcript]:
+    """All that a file or a folder of events holds. The first carries the problems."""
+    inside = path != within and path.is_relative_to(within)
+    origin = Origin(path, path.relative_to(within).as_posix() if inside else path.name)
+    found = list(_read(origin, within))
+    if not found:
+        cause = "".join(f" {p.source}: {p.message}" for p in origin.problems[:1])
+        raise ArchiveError(f"{path} holds no messages.{cause}")
+    found[0] = replace(found[0], problems=tuple(dict.fromkeys(origin.problems)))
+    return found
+
+
+def _read(origin: Origin, within: Path) -> Iterator[Transcript]:
+    path = origin.path
+    if path.is_dir():
+        return openhands.read(_events(origin, within), origin)
+    if path.suffix.lower() == ".eval":
+        from workbench.readers.transcripts.evalzip import read_members
+
+        read_bytes(path, within, 0)  # refuses a link that leads out
+        return inspect_log.read(read_members(path, origin), origin)
+    text = read_text(path, within)
+    parser = _parser(text[:_HEAD_BYTES]) or _parser(text)
+    if parser is None:
+        raise ArchiveError(f"{path} is not a Claude Code, OpenHands, ATIF or Inspect transcript.")
+    return parser(origin.records(text), origin)
+
+
+def _events(origin: Origin, within: Path) -> Iterator[Record]:
+    try:
+        names = [entry.name for entry in origin.path.iterdir()]
+    except OSError as error:
+        raise ArchiveError(f"{origin.path} cannot be listed: {error.strerror}.") from error
+    numbered = ((int(found[1]), name) for name in names if (found := _EVENT_FILE.fullmatch(name)))
+    for _, name in sorted(numbered):
+        file, source = origin.path / name, f"{origin.name}/{name}"
+        try:
+            text = read_text(file, within)
+        except ArchiveError as error:
+            origin.note(source, error.message.replace(str(file), "The file", 1))
+            continue
+        if not text.strip():
+            origin.note(source, "The file is empty.")
+        yield from origin.records(text, source)
+
+
+def _head(path: Path, within: Path) -> str:
+    return read_text(path, within, _HEAD_BYTES)
+
+
+def _parser(head: str) -> Parser | None:
+    for record in islice(opening(head), _FIRST_RECORDS):
+        for recognises, parser in _FORMATS:
+            if recognises(record):
+                return parser
+    return None
+
+
+def _is_one_event(path: Path, head: str) -> bool:
+    if not (_EVENT_FILE.fullmatch(path.name) and head.lstrip().startswith("{")):
+        return False
+    records = list(islice(opening(head), 2))
+    return len(records) == 1 and openhands.is_event(records[0])
