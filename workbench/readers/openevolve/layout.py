@@ -1,0 +1,100 @@
+"""Where in an output folder OpenEvolve keeps its programs, and what it calls them."""
+
+import os
+import re
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+from workbench.errors import ArchiveError
+from workbench.readers.files import read_text
+from workbench.readers.population.languages import suffix_for
+
+PROGRAMS = "programs"
+METADATA = "metadata.json"
+BEST = "best"
+BEST_INFO = "best_program_info.json"
+
+_CHECKPOINTS = "checkpoints"
+_CHECKPOINT = re.compile(r"checkpoint_([0-9]{1,12})")
+_METADATA_KEY = re.compile(r'"(?:best_program_id|island_generations|(?:island_)?feature_maps?)"')
+_PROGRAM_KEY = re.compile(r'"iteration_found"\s*:')
+_STARTED_WITH = re.compile(
+    r"Initialized OpenEvolve with (?:.*?[/\\])??([\w-][\w.-]*)(?: and |\r?$)"
+)
+_HEAD = 2**16
+
+
+def databases(folder: Path, names: frozenset[str]) -> list[Path]:
+    """The folders with a `programs/` that make up the run in `folder`, lowest iteration first."""
+    found = _checkpoints(folder, names)
+    if _CHECKPOINTS in names and not (folder / _CHECKPOINTS).is_symlink():
+        found += _checkpoints(folder / _CHECKPOINTS, names_in(folder / _CHECKPOINTS))
+    if found and not any(map(_is_database, found)):
+        found = []
+    if found:  # `db_path` names a folder that gets every program as it is made
+        found += [path for name in sorted(names) if _is_other_database(path := folder / name)]
+    return [*found, folder] if PROGRAMS in names and _is_database(folder) else found
+
+
+def has_best(folder: Path, names: frozenset[str]) -> bool:
+    return BEST in names and os.path.lexists(folder / BEST / BEST_INFO)
+
+
+def program_files(database: Path) -> list[Path]:
+    names = sorted(names_in(database / PROGRAMS))
+    return [database / PROGRAMS / n for n in names if n.endswith(".json") and n[0] != "."]
+
+
+def best_code_file(folder: Path) -> Path | None:
+    names = (name for name in sorted(names_in(folder)) if name.startswith("best_program."))
+    return next((folder / name for name in names), None)
+
+
+def program_name(folder: Path, saved_in: list[Path], language: str) -> str:
+    """The file that the run was started with, if a log tells; else OpenEvolve's usual name."""
+    for log in sorted(names_in(folder / "logs")):
+        for line in _text(folder / "logs" / log, folder, _HEAD).split("\n"):
+            if match := _STARTED_WITH.search(line[:1000]):
+                return match[1]
+    best = next(filter(None, map(best_code_file, saved_in)), None)
+    return f"initial_program.{suffix_for(best.suffix[1:] if best else language)}"
+
+
+def run_name(folder: Path) -> str:
+    """Nearly every run is in a folder called openevolve_output, so the task's folder names it."""
+    parts = [folder.name]
+    for above in folder.parents:
+        if not re.fullmatch(r"openevolve_output.*|checkpoints?(_\d+)?", parts[0]):
+            break
+        parts.insert(0, above.name)
+    return "/".join(parts)
+
+
+def names_in(folder: Path) -> frozenset[str]:
+    with suppress(OSError):
+        return frozenset(path.name for path in folder.iterdir())
+    return frozenset()
+
+
+def _checkpoints(folder: Path, names: frozenset[str]) -> list[Path]:
+    numbered = sorted((int(m[1]), m[0]) for m in map(_CHECKPOINT.fullmatch, names) if m)
+    return [folder / name for _, name in numbered]
+
+
+def _is_other_database(folder: Path) -> bool:
+    return not _CHECKPOINT.fullmatch(folder.name) and _is_database(folder)
+
+
+def _is_database(folder: Path) -> bool:
+    if not os.path.lexists(folder / PROGRAMS) or folder.is_symlink():
+        return False
+    if _METADATA_KEY.search(_text(folder / METADATA, folder, _HEAD)):
+        return True
+    return any(_PROGRAM_KEY.search(_text(f, folder)) for f in islice(program_files(folder), 3))
+
+
+def _text(path: Path, within: Path, first: int | None = None) -> str:
+    with suppress(ArchiveError):
+        return read_text(path, within, first)
+    return ""

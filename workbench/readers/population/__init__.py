@@ -1,0 +1,1 @@
+"""What evolutionary loops share: a population of whole programs, each made from a parent."""

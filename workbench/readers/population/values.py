@@ -1,0 +1,82 @@
+"""JSON values that may be of any type, taken for what they should be."""
+
+import json
+import math
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any
+
+Fields = Mapping[str, Any]
+
+_DEEPEST_METRIC = 3
+
+
+def parse_object(text: str) -> Fields:
+    """Raises ValueError with the cause."""
+    try:
+        value = json.loads(text)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+    if not isinstance(value, dict):
+        raise ValueError("it is not a JSON object")
+    return value
+
+
+def as_fields(value: object) -> Fields:
+    return value if isinstance(value, dict) else {}
+
+
+def as_list(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def as_text(value: object) -> str:
+    """A string or a whole number, as text that can be written to a file. Else nothing."""
+    if not isinstance(value, str):
+        return str(value) if type(value) is int else ""
+    return value if value.isascii() else value.encode(errors="replace").decode()
+
+
+def as_number(value: object) -> float | None:
+    """A finite number. True and false are 1 and 0."""
+    with suppress(OverflowError):
+        return float(value) if isinstance(value, int | float) and math.isfinite(value) else None
+    return None
+
+
+def as_score(value: object) -> float | None:
+    """As `as_number`, but the loops also rank by a number that an evaluator put in quotes."""
+    with suppress(ValueError):
+        return as_number(float(value) if isinstance(value, str) else value)
+    return None
+
+
+def as_time(value: object) -> datetime | None:
+    """From seconds since 1970."""
+    if (seconds := as_score(value)) is not None:
+        with suppress(OverflowError, OSError, ValueError):
+            return datetime.fromtimestamp(seconds, UTC).replace(tzinfo=None)
+    return None
+
+
+def numbers_in(fields: Fields, prefix: str = "", depth: int = _DEEPEST_METRIC) -> dict[str, float]:
+    """The finite numbers; those in nested objects get dotted names."""
+    numbers = {}
+    for name, value in fields.items():
+        if (number := as_number(value)) is not None:
+            numbers[prefix + as_text(name)] = number
+        elif depth and isinstance(value, dict):
+            numbers |= numbers_in(value, f"{prefix}{as_text(name)}.", depth - 1)
+    return numbers
+
+
+def tags_from(**values: object) -> dict[str, str]:
+    return {name: text for name, value in values.items() if (text := as_text(value))}
+
+
+def described(value: object) -> str:
+    """A value that is not what it should be, short enough for a message."""
+    if isinstance(value, dict | list):
+        return "an object" if isinstance(value, dict) else "a list"
+    return ascii(value)[:40]
