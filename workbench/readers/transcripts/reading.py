@@ -61,7 +61,8 @@ def read_transcripts(path: Path, within: Path) -> list[Transcript]:
 def _read(origin: Origin, within: Path) -> Iterator[Transcript]:
     path = origin.path
     if path.is_dir():
-        return openhands.read(_events(origin, within), origin)
+        events = path / "events"  # a conversation's folder stands for the events in it
+        return openhands.read(_events(events if events.is_dir() else path, origin, within), origin)
     if path.suffix.lower() == ".eval":
         from workbench.readers.transcripts.evalzip import read_members
 
@@ -74,14 +75,15 @@ def _read(origin: Origin, within: Path) -> Iterator[Transcript]:
     return parser(origin.records(text), origin)
 
 
-def _events(origin: Origin, within: Path) -> Iterator[Record]:
+def _events(folder: Path, origin: Origin, within: Path) -> Iterator[Record]:
     try:
-        names = [entry.name for entry in origin.path.iterdir()]
+        names = [entry.name for entry in folder.iterdir()]
     except OSError as error:
-        raise ArchiveError(f"{origin.path} cannot be listed: {error.strerror}.") from error
+        raise ArchiveError(f"{folder} cannot be listed: {error.strerror}.") from error
     numbered = ((int(found[1]), name) for name in names if (found := _EVENT_FILE.fullmatch(name)))
     for _, name in sorted(numbered):
-        file, source = origin.path / name, f"{origin.name}/{name}"
+        file = folder / name
+        source = f"{origin.name}/{file.relative_to(origin.path).as_posix()}"
         try:
             text = read_text(file, within)
         except ArchiveError as error:

@@ -1,0 +1,101 @@
+"""Put transcripts on the nodes whose making they record."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import datetime
+
+from workbench.model import Change, Message, Node, Problem, Run
+from workbench.readers.transcripts.anchors import Anchor, Clue, Landmarks
+from workbench.readers.transcripts.edits import net_changes
+from workbench.readers.transcripts.locating import locate, locate_by_time, turn_at
+from workbench.readers.transcripts.records import Transcript
+from workbench.readers.transcripts.sessions import sessions
+from workbench.readers.transcripts.splitting import Stretch, split
+from workbench.text import counted
+
+_GUESSES: dict[Clue, str] = {
+    "subject": "the subject of a commit",
+    "row": "the row that it logged",
+    "time": "time, as its folder or its edited files agree",
+}
+
+
+def attach(run: Run, transcripts: Sequence[Transcript]) -> tuple[Run, list[Transcript]]:
+    """The run with transcripts on their nodes, and those that are not of it."""
+    marks = Landmarks(run)
+    present = {message.transcript_id for node in run.nodes for message in node.messages}
+    messages: dict[str, list[Message]] = defaultdict(list)
+    edits: dict[str, list[Change]] = defaultdict(list)
+    problems: list[Problem] = []
+    taken = set(present)
+    for session in sessions(transcripts):
+        fresh = [member for member in session if member.transcript_id not in present]
+        for transcript, anchors, stretches in _placed(fresh, run, marks):
+            taken.add(transcript.transcript_id)
+            problems += (*transcript.problems, *_guesses(transcript, anchors))
+            for node, turns, made in stretches:
+                messages[node.node_id] += (m for n in turns for m in transcript.messages_by_turn[n])
+                edits[node.node_id] += made
+    left = [transcript for transcript in transcripts if transcript.transcript_id not in taken]
+    if not messages:
+        return run, left
+    nodes = []
+    for node in run.nodes:
+        node = replace(node, messages=(*node.messages, *messages[node.node_id]))
+        if _lost_its_diff(node) and (changes := net_changes(edits[node.node_id])):
+            node = replace(node, changes=changes, tags={**node.tags, "diff": "from the transcript"})
+            note = "has no diff of its own, so it shows its agent's edits, less any made in a shell"
+            problems.append(Problem(node.source, f"{node.node_id} {note}."))
+        nodes.append(node)
+    return replace(run, nodes=tuple(nodes), problems=(*run.problems, *problems)), left
+
+
+def _placed(
+    session: list[Transcript], run: Run, marks: Landmarks
+) -> Iterator[tuple[Transcript, list[Anchor], list[Stretch]]]:
+    """A sub-agent's commit also places its parent; one that made none goes where its parent was."""
+    own = {member.transcript_id: locate(member, run, marks) for member in session}
+    placed: dict[str | None, tuple[Transcript, list[Stretch]]] = {}
+    for member in session:
+        anchors = own[member.transcript_id] + [
+            Anchor(_call_of(child, member), anchor.node, "sub-agent")
+            for child in session
+            if child.parent_id == member.transcript_id
+            for anchor in own[child.transcript_id][:1]
+        ]
+        if not anchors and member.parent_id in placed:
+            parent, stretches = placed[member.parent_id]
+            call = _call_of(member, parent)
+            node = next((s.node for s in stretches if call in s.turns), stretches[0].node)
+            anchors = [Anchor(len(member.turns) - 1, node, "parent")]
+        if member.turns and (anchors := anchors or locate_by_time(member, run)):
+            stretches = split(member.turns, anchors, marks)
+            placed[member.transcript_id] = member, stretches
+            yield member, anchors, stretches
+
+
+def _call_of(child: Transcript, parent: Transcript) -> int:
+    """The turn that started a sub-agent: the call that it is named after, or else by time."""
+    key = child.transcript_id.rpartition("/agent-")[2]
+    named = (
+        place
+        for place, turn in enumerate(parent.turns)
+        if turn.key == key or (turn.tool and f"agentId: {key}" in (turn.result or ""))
+    )
+    return next(named, turn_at(parent, child.start or datetime.max))
+
+
+def _guesses(transcript: Transcript, anchors: list[Anchor]) -> Iterator[Problem]:
+    told = {anchor.node.node_id for anchor in anchors if anchor.clue not in _GUESSES}
+    for clue, reason in _GUESSES.items():
+        ids = dict.fromkeys(anchor.node.node_id for anchor in anchors if anchor.clue == clue)
+        if guessed := [node_id for node_id in ids if node_id not in told]:
+            told.update(guessed)
+            names = ", ".join(guessed[:5]) + (", …" if guessed[5:] else "")
+            nodes = f"{counted(len(guessed), 'node')} ({names})"
+            yield Problem(transcript.source, f"Attached to {nodes} by a guess, from {reason}.")
+
+
+def _lost_its_diff(node: Node) -> bool:
+    return not (node.changes or node.commit_sha or node.code or node.kind == "baseline")

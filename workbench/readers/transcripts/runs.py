@@ -1,0 +1,101 @@
+"""Transcripts that belong to no node, as runs of their own."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from workbench.model import Node, Run, Status, content_id
+from workbench.readers.transcripts.edits import net_changes
+from workbench.readers.transcripts.records import Sample, Transcript
+from workbench.readers.transcripts.sessions import sessions
+from workbench.text import one_line
+
+_TITLE_WIDTH = 200
+
+
+def as_runs(transcripts: Sequence[Transcript]) -> Iterator[Run]:
+    """A session and its sub-agents make one run, and so do the samples of one Inspect log."""
+    logs: dict[str, list[tuple[Sample, list[Transcript]]]] = defaultdict(list)
+    for session in sessions(transcripts):
+        if sample := session[0].sample:
+            logs[sample.log_id].append((sample, session))
+        else:
+            yield _session_run(session)
+    for samples in logs.values():
+        yield _log_run(samples)
+
+
+def _session_run(session: list[Transcript]) -> Run:
+    root = session[0]
+    ids = {member.transcript_id: member.transcript_id.rpartition("/")[2] for member in session}
+    nodes = (
+        Node(
+            node_id=ids[member.transcript_id],
+            parent_id=ids.get(member.parent_id or "") if seq else None,
+            seq=seq,
+            status="unscored",
+            message=_task(member),
+            source=member.source,
+            time=member.start,
+            changes=net_changes(member.changes),
+            messages=member.messages,
+            tags={"working directory": member.cwd} if member.cwd else {},
+        )
+        for seq, member in enumerate(session)
+    )
+    is_events = root.path.name == "events"  # the conversation's id is the folder above
+    return Run(
+        run_id=content_id(root.format, root.transcript_id),
+        format=root.format,
+        path=str(root.path),
+        name=root.path.parent.name if is_events else root.path.stem,
+        metric="score",
+        direction="max",
+        basis="A transcript holds no score.",
+        nodes=tuple(nodes),
+        problems=tuple(problem for member in session for problem in member.problems),
+    )
+
+
+def _log_run(samples: list[tuple[Sample, list[Transcript]]]) -> Run:
+    first, (root, *_) = samples[0]
+    names = Counter(name for sample, _ in samples for name in sample.scores)
+    metric = max(names, key=names.__getitem__, default="score")
+    basis = f"{metric} is the first score that most samples have; higher is taken to be better."
+    return Run(
+        run_id=content_id(root.format, first.log_id),
+        format=root.format,
+        path=str(root.path),
+        name=first.task,
+        metric=metric,
+        direction="max",
+        basis=basis if names else "No sample is scored.",
+        nodes=tuple(_sample_node(*each, seq, metric) for seq, each in enumerate(samples)),
+        problems=tuple(p for _, session in samples for member in session for p in member.problems),
+    )
+
+
+def _sample_node(sample: Sample, session: list[Transcript], seq: int, metric: str) -> Node:
+    score = sample.scores.get(metric)
+    status: Status = "failed" if sample.failed else "unscored" if score is None else "kept"
+    return Node(
+        node_id=sample.name,
+        parent_id=None,
+        seq=seq,
+        status=status,
+        score=score,
+        samples=None if score is None else 1,
+        message=_task(session[0]),
+        source=session[0].source,
+        time=session[0].start,
+        metrics=sample.scores,
+        changes=net_changes(change for member in session for change in member.changes),
+        messages=tuple(message for member in session for message in member.messages),
+        tags=sample.tags,
+    )
+
+
+def _task(transcript: Transcript) -> str:
+    """The first thing that it was asked; failing that, the first that it said."""
+    said = [turn for turn in transcript.turns if not turn.tool and turn.role != "system"]
+    asked = [turn for turn in said if turn.role == "user"] or said
+    return one_line(asked[0].text[: 10 * _TITLE_WIDTH], _TITLE_WIDTH) if asked else ""
