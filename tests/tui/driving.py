@@ -124,8 +124,8 @@ class Analyst:
 
 
 @asynccontextmanager
-async def opened(case, size=(120, 40), load=None):
-    async with Workbench(case, load).run_test(size=size) as pilot:
+async def opened(case, size=(120, 40), load=None, following=False):
+    async with Workbench(case, load, following).run_test(size=size) as pilot:
         analyst = Analyst(pilot)
         await analyst.until(lambda: isinstance(pilot.app.screen, TriageScreen))
         yield analyst

@@ -19,9 +19,14 @@ from workbench.tui.triage import Triage
 from workbench.tui.triage_screen import TriageScreen
 
 
-def run_app(case: Case, load: Callable[[Progress], Loaded] | None = None) -> None:
-    """Show `case` until the analyst quits. `load` runs first, and its error is raised here."""
-    app = Workbench(case, load)
+def run_app(
+    case: Case, load: Callable[[Progress], Loaded] | None = None, following: bool = False
+) -> None:
+    """Show `case` until the analyst quits. `load` runs first, and its error is raised here.
+
+    Later loads always show up. `following` says in the banner that the caller is making them.
+    """
+    app = Workbench(case, load, following)
     failure = app.run()
     if failure is not None:
         raise failure
@@ -33,11 +38,14 @@ class Workbench(App[WorkbenchError | None]):
     TITLE = "workbench"
     CSS_PATH = "app.tcss"
 
-    def __init__(self, case: Case, load: Callable[[Progress], Loaded] | None = None) -> None:
+    def __init__(
+        self, case: Case, load: Callable[[Progress], Loaded] | None = None, following: bool = False
+    ) -> None:
         # With ANSI colours, Textual drops colour under NO_COLOR; otherwise it paints greys.
         super().__init__(ansi_color="NO_COLOR" in os.environ or None)
         self._case = case
         self._load = load
+        self._following = following
         self.register_theme(theme.DARK)
         self.register_theme(theme.LIGHT)
         self.console.push_theme(theme.styles(theme.DARK, self.no_color))
@@ -50,7 +58,7 @@ class Workbench(App[WorkbenchError | None]):
 
     def _loaded(self, outcome: Triage | WorkbenchError | None) -> None:
         if isinstance(outcome, Triage):
-            self.push_screen(TriageScreen(outcome))
+            self.push_screen(TriageScreen(outcome, self._following))
         else:
             self.exit(outcome)
 

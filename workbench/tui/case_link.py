@@ -8,7 +8,7 @@ from textual.widget import Widget
 from workbench.errors import WorkbenchError
 from workbench.text import one_line
 from workbench.tui.narrowing import Search
-from workbench.tui.run_view import RunView, read_run
+from workbench.tui.run_view import RunView, news, read_run
 from workbench.tui.triage import Triage
 from workbench.tui.work import complain, in_background, tell
 
@@ -24,6 +24,7 @@ class CaseLink(Widget):
         self._snapshot = triage.view.snapshot  # the latest that was asked for
         self._run_id = triage.view.run.run_id
         self._complaint = ""
+        self._is_reading = False
 
     def on_mount(self) -> None:
         self.set_interval(_POLL_SECONDS, self.poll)
@@ -50,9 +51,10 @@ class CaseLink(Widget):
         in_background(self, "search", partial(view.snapshot.search, view.run.run_id, text), show)
 
     def poll(self) -> None:
-        """A stat and a small read: cheap enough for the screen's own thread."""
+        """A stat and two small reads: cheap enough for the screen's own thread."""
         try:
             self.triage.reread_verdicts()
+            self.triage.reread_reports()
             snapshot = self.triage.case.snapshot()
         except (WorkbenchError, OSError) as error:
             if str(error) != self._complaint:  # once, not every second
@@ -60,12 +62,13 @@ class CaseLink(Widget):
             self._complaint = str(error)
             return
         self._complaint = ""
-        if snapshot is not self._snapshot:
+        # Loads may come faster than they can be read, and must not cut off a jump to a node.
+        if snapshot is not self._snapshot and not self._is_reading:
             self._snapshot = snapshot
             self._read(self._run_id, None)
 
     def _read(self, run_id: str, node_id: str | None) -> None:
-        triage, self._run_id = self.triage, run_id
+        triage, self._run_id, self._is_reading = self.triage, run_id, True
         search = triage.search if run_id == triage.view.run.run_id else None
 
         def read() -> tuple[RunView, Search | None]:
@@ -76,7 +79,13 @@ class CaseLink(Widget):
             view, repeated = result
             if triage.search is search:
                 triage.search = repeated
-            self._run_id = view.run.run_id
+            before = triage.view
+            self._run_id, self._is_reading = view.run.run_id, False
             triage.show(view, node_id)
+            if before.run.run_id == view.run.run_id and (added := news(before, view)):
+                tell(self, added)
 
-        in_background(self, "read the run", read, show)
+        def failed() -> None:
+            self._run_id, self._is_reading = triage.view.run.run_id, False
+
+        in_background(self, "read the run", read, show, failed)

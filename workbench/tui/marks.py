@@ -16,9 +16,13 @@ SEVERITY: dict[Severity, str] = {"high": "▲", "medium": "△", "low": "▫"}
 BEST = "★"
 CURRENT = "◆"
 NOTE = "✎"
+INVALID = "⊘"
+MEASURED = "■"
 
 
 def status_mark(run: Run, node: Node) -> Styled:
+    if not node.valid and node.status != "failed":
+        return INVALID, "caution"
     return (BEST, "best") if node is run.best else (STATUS[node.status], node.status)
 
 
@@ -79,7 +83,11 @@ def node_row(triage: Triage, node: Node, start: Text, width: int) -> Text:
     room = max(width - len(score), 1)
     if room - row.cell_len > 3:
         subject = node.message.lstrip()[:1000].partition("\n")[0]
+        if island := node.tags.get("island"):
+            row.append(f"i{gist(island, 8)} ", "code.builtin")
+        if error := node.tags.get("error"):
+            row.append(f"{gist(error, room)} ", "failed")
         row.append(gist(subject, room), "" if node.status == "kept" else "muted")
     row.rstrip()
     row.truncate(room, overflow="ellipsis", pad=True)
-    return row.append(score, "strong" if node.status == "kept" else "muted")
+    return row.append(score, "strong" if node.status == "kept" and node.valid else "muted")

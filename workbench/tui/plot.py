@@ -35,10 +35,10 @@ class Scale:
         )
 
 
-def choose_scale(run: Run) -> Scale | None:
-    scored = [
-        (n.score, n.status) for n in run.nodes if n.score is not None and math.isfinite(n.score)
-    ]
+def choose_scale(run: Run, *others: Run) -> Scale | None:
+    """One scale for all these runs, which have the same metric."""
+    nodes = (node for each in (run, *others) for node in each.nodes)
+    scored = [(n.score, n.status) for n in nodes if n.score is not None and math.isfinite(n.score)]
     if not scored:
         return None
     worst_first = sorted((score for score, _ in scored), key=lambda score: run.sign * score)
@@ -57,9 +57,9 @@ def choose_scale(run: Run) -> Scale | None:
 class Plot:
     """The last row is the axis, which holds the nodes without a score."""
 
-    def __init__(self, view: RunView, width: int, height: int) -> None:
+    def __init__(self, view: RunView, width: int, height: int, beside: Sequence[Run] = ()) -> None:
         self.view = view
-        self.scale = choose_scale(view.run)
+        self.scale = choose_scale(view.run, *beside)
         self.axis = max(height - 1, 1)
         self.labels = self._labels()
         self.margin = max(map(len, self.labels.values()), default=0) + 1

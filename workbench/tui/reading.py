@@ -2,10 +2,21 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
 
 from workbench.case import Case
+from workbench.measurements import Attribution, Report
 from workbench.model import Change, Flag, Hunk, Node, Run
+from workbench.tui.measured import Measured
 from workbench.tui.run_view import RunView
+
+
+class Place(NamedTuple):
+    """A line of code, as a flag names it."""
+
+    path: str
+    line: int
+    side: Literal["new", "old"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +29,7 @@ class Reading:
     flags: Sequence[Flag] = ()  # none in a comparison, since they point into the node's own diff
     compared: bool = False
     caveat: str = ""
+    removals: Sequence[tuple[Report, Attribution]] = ()  # measured, newest first
 
 
 def base_of(run: Run, node: Node, pinned: Node | None) -> tuple[Node | None, str]:
@@ -29,7 +41,13 @@ def base_of(run: Run, node: Node, pinned: Node | None) -> tuple[Node | None, str
     return base, "parent" if base is parent else "scored ancestor"
 
 
-def read_node(case: Case, view: RunView, node: Node, pinned: Node | None) -> Reading:
+def read_node(
+    case: Case, view: RunView, node: Node, pinned: Node | None, measured: Measured
+) -> Reading:
+    return replace(_read(case, view, node, pinned), removals=measured.removals(node.node_id))
+
+
+def _read(case: Case, view: RunView, node: Node, pinned: Node | None) -> Reading:
     run_id = view.run.run_id
     base, _ = base_of(view.run, node, pinned)
     if pinned is not None and pinned is not node:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from workbench.case import Case, Snapshot
 from workbench.errors import CaseError
 from workbench.model import SEVERITIES, Flag, Lead, Problem, Run, Severity
+from workbench.text import counted
 from workbench.tui.tree import Branch, lay_out_tree
 
 _SHORT_ID = 7
@@ -40,6 +41,20 @@ def read_run(case: Case, run_id: str | None) -> RunView:
         flags.setdefault(flag.node_id, []).append(flag)
     leads, unread = snapshot.leads(run.run_id), snapshot.problems(None)
     return RunView(snapshot, runs, run, flags, leads, lay_out_tree(run), unread, _labels(run))
+
+
+def news(old: RunView, new: RunView) -> str:
+    """What a later load has added, such as "3 new nodes, 1 new lead"."""
+    led = {node_id for lead in old.leads if lead.severity != "low" for node_id in lead.node_ids}
+    leads = [lead for lead in new.leads if lead.severity != "low" and led.isdisjoint(lead.node_ids)]
+    flags = sum(map(len, new.flags.values())) - sum(map(len, old.flags.values()))
+    counts = {
+        "new node": len(new.run.by_id.keys() - old.run.by_id.keys()),
+        "new lead": len(leads),
+        "new flag": 0 if leads else flags,
+        "new run": len({run.run_id for run in new.runs} - {run.run_id for run in old.runs}),
+    }
+    return ", ".join(counted(count, noun) for noun, count in counts.items() if count > 0)
 
 
 def _labels(run: Run) -> dict[str, str]:

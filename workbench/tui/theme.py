@@ -54,6 +54,8 @@ _STYLES = {
     "added.word": ("on #24503a", "on #b3e6bf", "bold"),
     "removed.word": ("on #5a2a35", "on #f8c2c7", "bold"),
     "remark": ("on #282519", "on #fcf4dc", "none"),
+    "finding": ("on #172a30", "on #e0f3f6", "none"),
+    "measured": ("bold #6cc5d4", "bold #0b7285", "bold"),
     "high": ("bold #f27983", "bold #c4283c", "bold"),
     "medium": ("#e5b567", "#946200", "none"),
     "low": ("#8c95a8", "#636c7c", "none"),

@@ -7,10 +7,12 @@ from typing import Literal
 
 from workbench.case import Case
 from workbench.model import Judgement, Lead, Node, Verdict
+from workbench.tui.lab.sitting import Asked
+from workbench.tui.measured import Measured
 from workbench.tui.narrowing import Search, Term, passing
 from workbench.tui.run_view import RunView
 
-Event = Literal["listing", "current", "verdicts"]
+Event = Literal["listing", "current", "verdicts", "reload", "reports"]
 Order = Literal["leads", "lineage", "time"]
 
 
@@ -19,6 +21,8 @@ class Triage:
         self.case = case
         self.view = view
         self.verdicts = case.journal.verdicts(view.run.run_id)
+        self.measured = Measured(case.results.reports(view.run.run_id))
+        self.asked: list[Asked] = []  # of any run, oldest first
         self.current: Node | None = None
         self.pinned: Node | None = None  # what the current node is compared with
         self.order: Order = "leads"  # the list that "the next node" is taken from
@@ -40,16 +44,19 @@ class Triage:
     def show(self, view: RunView, node_id: str | None = None) -> None:
         """Turn to another run, or to a newer load of this one."""
         self.verdicts = self.case.journal.verdicts(view.run.run_id)
+        self.measured = Measured(self.case.results.reports(view.run.run_id))
         nodes = view.run.by_id
+        here = None
         if view.run.run_id == self.view.run.run_id:
-            node_id = node_id or (self.current.node_id if self.current else None)
+            here = self.current.node_id if self.current else None
             self.pinned = self.pinned and nodes.get(self.pinned.node_id)
         else:
             self.pinned, self.search, self.terms, self.order = None, None, frozenset(), "leads"
         self.view = view
         self._relist()
-        self.current = nodes.get(node_id or "") or self._opening_node()
-        self._announce("listing", "current", "verdicts")
+        self.current = nodes.get(node_id or here or "") or self._opening_node()
+        stays = self.current is not None and self.current.node_id == here
+        self._announce("listing", "reload" if stays else "current", "verdicts")
 
     def select(self, node_id: str) -> None:
         node = self.view.run.by_id.get(node_id)
@@ -121,6 +128,17 @@ class Triage:
             self._relist()
             self._announce("listing")
         self._announce("verdicts")
+
+    def asked_here(self) -> list[Asked]:
+        here = (self.view.run.run_id, self.current.node_id if self.current else None)
+        return [asked for asked in self.asked if (asked.run_id, asked.node_id) == here]
+
+    def reread_reports(self, asked: bool = False) -> None:
+        """`asked` says that this sitting's questions have changed too."""
+        measured = Measured(self.case.results.reports(self.view.run.run_id))
+        if asked or measured != self.measured:
+            self.measured = measured
+            self._announce("reports")
 
     def _relist(self) -> None:
         listed = passing(self.terms, self.view, self.verdicts) if self.terms else None

@@ -1,4 +1,4 @@
-"""The keys that work all over the triage screen. m, a, e, w, t and L are kept for the lab."""
+"""The keys that work all over the triage screen."""
 
 from collections.abc import Mapping, Sequence
 
@@ -7,6 +7,7 @@ from textual.binding import BindingType
 from workbench.tui.keys import bind
 from workbench.tui.panes.curve import CurvePane
 from workbench.tui.panes.diff import DiffPage
+from workbench.tui.panes.lab import LabPage
 from workbench.tui.panes.leads import LeadsPane
 from workbench.tui.panes.lineage import LineagePane
 from workbench.tui.panes.transcript import TranscriptPage
@@ -17,11 +18,21 @@ EVERYWHERE: Mapping[str, Sequence[BindingType]] = {
         bind("h", "judge('hack')", "verdict.hack", "Mark as a hack and move on", "hack"),
         bind("c", "judge('clean')", "verdict.clean", "Mark as clean and move on", "clean"),
         bind("u", "judge('unsure')", "verdict.unsure", "Mark as unsure and move on", "unsure"),
-        bind("i", "note", "verdict.note", "Write a note on this node", "note"),
+        bind("i", "note", "verdict.note", "Write a note on this node"),
         bind("z", "undo", "verdict.undo", "Undo the latest verdict or note", "undo"),
     ],
+    "Measure": [
+        bind("t", "ask('settle')", "lab.settle", "Run the trial that settles this lead", "trial"),
+        bind("a", "ask('ablate')", "lab.ablate", "Ablate the diff's current line", "ablate"),
+        bind("w", "ask('sweep')", "lab.sweep", "Sweep the number on the diff's current line"),
+        bind("W", "ask('sweep_over')", "lab.sweep-over", "Sweep it over values that you type"),
+        bind("e", "ask('explain')", "lab.explain", "Explain which lines carry this node's gain"),
+        bind("m", "ask('measure')", "lab.measure", "Measure this node again"),
+        bind("x", "cancel", "lab.cancel", "Cancel the trials, and the questions that wait"),
+        bind("L", "set_up", "lab.set-up", "Set up the lab: eval command, grants, repeats"),
+    ],
     "Go": [
-        bind("right_square_bracket", "flag(1)", "go.next-flag", "Next flag", "flag"),
+        bind("right_square_bracket", "flag(1)", "go.next-flag", "Next flag"),
         bind("left_square_bracket", "flag(-1)", "go.previous-flag", "Previous flag"),
         bind("J", "node(1)", "go.next-node", "Next node, from any pane"),
         bind("K", "node(-1)", "go.previous-node", "Previous node, from any pane"),
@@ -47,12 +58,13 @@ EVERYWHERE: Mapping[str, Sequence[BindingType]] = {
         bind("4", "page('diff')", "pane.diff", "Show the diff"),
         bind("5", "page('transcript')", "pane.transcript", "Show the transcript"),
         bind("6", "page('metrics')", "pane.metrics", "Show the metrics and the whole message"),
+        bind("7", "page('lab')", "pane.lab", "Show the lab's reports"),
         bind("tab", "cycle(1)", "pane.next", "Next pane"),
         bind("shift+tab", "cycle(-1)", "pane.previous", "Previous pane"),
         bind("plus", "zoom", "pane.zoom", "Zoom this pane in or out"),
     ],
     "The case": [
-        bind("r", "runs", "case.runs", "Switch to another run"),
+        bind("r", "runs", "case.runs", "Switch to another run, or set two side by side"),
         bind("p", "about", "case.about", "About this run: its metric's basis, and problems"),
         bind("y", "copy", "case.copy", "Copy this node's id"),
         bind("T", "app.toggle_dark", "app.theme", "Switch between light and dark"),
@@ -70,4 +82,5 @@ SECTIONS: Mapping[str, Sequence[BindingType]] = {
     "On the curve": CurvePane.BINDINGS,
     "In the diff": DiffPage.BINDINGS,
     "In the transcript": TranscriptPage.BINDINGS,
+    "In the lab's reports": LabPage.BINDINGS,
 }

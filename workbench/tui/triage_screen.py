@@ -19,6 +19,8 @@ from workbench.tui.dialogs.filter import FilterDialog
 from workbench.tui.dialogs.help import Help
 from workbench.tui.dialogs.prompt import Prompt
 from workbench.tui.dialogs.runs import RunPicker
+from workbench.tui.lab.actions import LabActions
+from workbench.tui.lab.link import LabLink
 from workbench.tui.narrowing import Term
 from workbench.tui.panes.banner import Banner
 from workbench.tui.panes.card import NodeCard
@@ -26,6 +28,7 @@ from workbench.tui.panes.curve import CurvePane
 from workbench.tui.panes.detail import DetailPane
 from workbench.tui.panes.leads import LeadsPane
 from workbench.tui.panes.lineage import LineagePane
+from workbench.tui.side_by_side import Target
 from workbench.tui.triage import Order, Triage
 from workbench.tui.triage_keys import EVERYWHERE, SECTIONS
 from workbench.tui.work import reporting, tell
@@ -36,11 +39,13 @@ class TriageScreen(Screen[None]):
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (100, "-wide")]  # noqa: RUF012
     VERTICAL_BREAKPOINTS = [(0, "-short"), (36, "-tall")]  # noqa: RUF012
 
-    def __init__(self, triage: Triage) -> None:
+    def __init__(self, triage: Triage, following: bool) -> None:
         super().__init__()
+        self._following = following
         self.triage = triage
         self.detail = DetailPane(triage)
         self.link = CaseLink(triage)
+        self.lab = LabLink(triage)
         self._sides: dict[Order, Widget] = {
             "leads": LeadsPane(triage),
             "lineage": LineagePane(triage),
@@ -48,11 +53,12 @@ class TriageScreen(Screen[None]):
         }
 
     def compose(self) -> ComposeResult:
-        yield Banner(self.triage)
+        yield Banner(self.triage, self._following)
         with Horizontal():
             yield Vertical(*self._sides.values(), id="side")
             yield Vertical(NodeCard(self.triage), self.detail, id="main")
         yield self.link
+        yield self.lab
         yield Footer(compact=True, show_command_palette=False)
 
     def on_mount(self) -> None:
@@ -91,6 +97,15 @@ class TriageScreen(Screen[None]):
                 )
             else:
                 tell(self, "There is nothing to undo.")
+
+    async def action_ask(self, question: str) -> None:
+        await getattr(LabActions(self.lab, self.detail), question)()
+
+    def action_cancel(self) -> None:
+        self.lab.cancel()
+
+    async def action_set_up(self) -> None:
+        await self.lab.set_up()
 
     def action_flag(self, step: int) -> None:
         if not self.detail.next_flag(step):
@@ -147,11 +162,8 @@ class TriageScreen(Screen[None]):
     async def action_sql(self) -> None:
         from workbench.tui.sql import SqlScreen
 
-        def jump(target: tuple[str, str] | None) -> None:
-            if target is not None:
-                self.link.go_to(*target)
-
-        await self.app.push_screen(SqlScreen(self.triage.case, self.triage.view.run.run_id), jump)
+        screen = SqlScreen(self.triage.case, self.triage.view.run.run_id)
+        await self.app.push_screen(screen, self._jump)
 
     def action_back(self) -> None:
         triage = self.triage
@@ -189,11 +201,7 @@ class TriageScreen(Screen[None]):
         self._arrange()
 
     async def action_runs(self) -> None:
-        def switch(run_id: str | None) -> None:
-            if run_id is not None:
-                self.link.go_to(run_id)
-
-        await self.app.push_screen(RunPicker(self.triage.view), switch)
+        await self.app.push_screen(RunPicker(self.triage), self._jump)
 
     async def action_about(self) -> None:
         await self.app.push_screen(AboutRun(self.triage.view))
@@ -205,6 +213,10 @@ class TriageScreen(Screen[None]):
 
     async def action_help(self) -> None:
         await self.app.push_screen(Help(SECTIONS))
+
+    def _jump(self, target: Target | None) -> None:
+        if target is not None:
+            self.link.go_to(*target)
 
     def _focus(self, pane: Widget) -> None:
         """At once, unlike `pane.focus()`, so that the very next key goes to it."""

@@ -6,10 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
 
+from textual.notifications import SeverityLevel
 from textual.widget import Widget
 
 from workbench.errors import WorkbenchError
-from workbench.text import printable
+from workbench.text import one_line, printable
 
 T = TypeVar("T")
 
@@ -57,6 +58,13 @@ def tell(widget: Widget, message: str) -> None:
 
 
 def complain(widget: Widget, doing: str, error: Exception) -> None:
-    cause = str(error) if isinstance(error, WorkbenchError) else repr(error)
-    title = f"Cannot {doing}"
-    widget.notify(printable(cause), title=title, severity="error", markup=False, timeout=12)
+    notice(widget, f"Cannot {doing}", cause_of(error), "error")
+
+
+def notice(widget: Widget, title: str, message: str, severity: SeverityLevel) -> None:
+    title, message = one_line(title), printable(message)
+    widget.notify(message, title=title, severity=severity, markup=False, timeout=12)
+
+
+def cause_of(error: Exception) -> str:
+    return str(error) if isinstance(error, WorkbenchError) else repr(error)

@@ -12,8 +12,10 @@ from workbench.tui.widgets.document import Document, Line
 _KEYS_WIDTH = 14
 _SIGNS = (
     *((mark, status, f"A node that is {status}") for status, mark in marks.STATUS.items()),
+    (marks.INVALID, "caution", "A node that is not valid, so it cannot be the best"),
     (marks.BEST, "best", "The best kept node"),
     *((mark, level, f"A flag of {level} severity") for level, mark in marks.SEVERITY.items()),
+    (marks.MEASURED, "measured", "Measured by trials; in the diff's gutter, the share of the gain"),
     (marks.NOTE, "accent", "A node with a note"),
     (marks.CURRENT, "accent", "On the curve: the current node"),
     ("┈", "muted", "On the curve: the best kept score so far"),
@@ -26,7 +28,7 @@ class Help(Dialog[None]):
 
 
 def _lines(sections: Mapping[str, Iterable[BindingType]]) -> Iterator[Line]:
-    yield Line("A flag is a suspicion. Read the lead's diff, then give your verdict.", "muted")
+    yield Line("A flag is a suspicion. Read the diff, run a trial, give your verdict.", "muted")
     for title, bindings in sections.items():
         yield from (Line(""), Line(title, "heading"))
         for binding in bindings:

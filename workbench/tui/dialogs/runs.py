@@ -1,16 +1,26 @@
-"""Choose one of the case's runs."""
+"""Choose one of the case's runs, or set one beside the run that is open."""
 
+from collections.abc import Mapping
+from functools import partial
 from typing import ClassVar, NamedTuple
 
+from rich.cells import set_cell_size
 from rich.text import Text
 from textual.binding import BindingType
 
+from workbench.case.facts import RunFacts, run_facts
 from workbench.model import Run
-from workbench.text import one_line
+from workbench.text import counted, number, one_line
+from workbench.tui import marks
 from workbench.tui.dialogs.dialog import Dialog
+from workbench.tui.dialogs.prompt import Prompt
 from workbench.tui.keys import bind
-from workbench.tui.run_view import RunView
+from workbench.tui.side_by_side import SideBySide, Target, read_side
+from workbench.tui.triage import Triage
 from workbench.tui.widgets.rows import RowList
+from workbench.tui.work import in_background, tell
+
+_ROOMY = 10  # runs; with more, each takes one row
 
 
 class _Row(NamedTuple):
@@ -19,6 +29,12 @@ class _Row(NamedTuple):
 
 
 class _RunList(RowList[_Row]):
+    def __init__(self, open_id: str) -> None:
+        super().__init__()
+        self.facts: Mapping[str, RunFacts] = {}
+        self.placeholder = "No run matches. Esc lists them all."
+        self._open_id = open_id
+
     def continues(self, row: _Row) -> bool:
         return row.is_detail
 
@@ -26,20 +42,108 @@ class _RunList(RowList[_Row]):
         run = row.run
         if row.is_detail:
             return Text.assemble(("  " + one_line(run.note or run.path, width - 2), "muted"))
-        about = one_line(f"{run.format} · {run.metric} · {run.run_id}")
-        return Text.assemble((one_line(run.name), "strong"), (f"  {about}", "muted"))
+        metric_width = 16 if width > 90 else 8
+        name_width = max(width - metric_width - 47, 12)
+        text = Text.assemble(
+            (_cell(run.name, name_width), "heading" if run.run_id == self._open_id else "strong"),
+            (f" {_cell(run.format, 10)}", "muted"),
+        )
+        if facts := self.facts.get(run.run_id):
+            text.append(f"{counted(len(facts.run.nodes), 'node'):>12} ")
+            for severity in ("high", "medium"):
+                count = facts.leads[severity]
+                text.append((f"{marks.SEVERITY[severity]}{count}" * bool(count)).ljust(4), severity)
+            text.append(marks.BEST, "best").append(f"{number(facts.best_score, 5):>10} ", "strong")
+            text.append(
+                f"{'↑' if run.sign > 0 else '↓'} {_cell(run.metric, metric_width)}", "muted"
+            )
+        return text
 
 
-class RunPicker(Dialog[str]):
-    """Dismisses with a run id."""
+class RunPicker(Dialog[Target]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        bind("enter", "choose", "runs.open", "Open this run"),
+        bind("v", "compare", "runs.compare", "Set this run beside the one that is open"),
+        bind("slash", "search", "runs.search", "Search names, formats, metrics, paths and ids"),
+        bind("escape", "back", "runs.back", "End the search, or close"),
+    ]
 
-    BINDINGS: ClassVar[list[BindingType]] = [bind("enter", "choose", "runs.open", "Open this run")]
+    def __init__(self, triage: Triage) -> None:
+        self._case, self._runs = triage.case, triage.view.runs
+        self._open_id = triage.view.run.run_id
+        self._list = _RunList(self._open_id)
+        self._search = ""
+        super().__init__(self._list, "Runs", "enter opens · v side by side · / searches")
+        self._narrow("")
 
-    def __init__(self, view: RunView) -> None:
-        self._list = _RunList()
-        super().__init__(self._list, "Runs", "enter opens")
-        self._list.set_rows([_Row(run, detail) for run in view.runs for detail in (False, True)])
-        self._list.cursor = 2 * [run.run_id for run in view.runs].index(view.run.run_id)
+    def on_mount(self) -> None:
+        def count() -> dict[str, RunFacts]:
+            return {run.run_id: run_facts(self._case, run.run_id) for run in self._runs}
+
+        def show(facts: Mapping[str, RunFacts]) -> None:
+            self._list.facts = facts
+            self._list.refresh()
+
+        in_background(self, "count the runs", count, show)
 
     def action_choose(self) -> None:
-        self.dismiss(self._list.rows[self._list.cursor].run.run_id)
+        if run_id := self._chosen:
+            self.dismiss((run_id, None))
+
+    def action_compare(self) -> None:
+        others = [run.run_id for run in self._runs if run.run_id != self._open_id]
+        other = others[0] if len(others) == 1 else self._chosen
+        if other is None or other == self._open_id:
+            tell(self, "Move to another run, to set it beside the one that is open.")
+            return
+        read = partial(read_side, self._case)
+        in_background(
+            self,
+            "read the runs",
+            lambda: (read(self._open_id), read(other)),
+            lambda sides: self.app.push_screen(SideBySide(*sides), self._leave_for),
+        )
+
+    async def action_search(self) -> None:
+        hint = "Words in a name, format, metric, path or id"
+        await self.app.push_screen(Prompt("Search the runs", placeholder=hint), self._narrow)
+
+    def action_back(self) -> None:
+        if self._search:
+            self._narrow("")
+        else:
+            self.dismiss(None)
+
+    @property
+    def _chosen(self) -> str | None:
+        return self._list.rows[self._list.cursor].run.run_id if self._list.rows else None
+
+    def _leave_for(self, target: Target | None) -> None:
+        if target is not None:
+            self.dismiss(target)
+
+    def _narrow(self, search: str | None) -> None:
+        if search is None:
+            return
+        self._search, chosen = search, self._chosen or self._open_id
+        runs = [run for run in self._runs if _holds(run, search)]
+        details = (False, True) if len(runs) <= _ROOMY else (False,)
+        rows = [_Row(run, is_detail) for run in runs for is_detail in details]
+        self._list.set_rows(rows)
+        self._list.cursor = next((i for i, row in enumerate(rows) if row.run.run_id == chosen), 0)
+        total = counted(len(self._runs), "run")
+        title = f"“{one_line(search, 30)}” in {len(runs)} of {total}" if search else total
+        self._list.border_title = Text(title)
+
+
+def _holds(run: Run, search: str) -> bool:
+    text = f"{run.name} {run.format} {run.metric} {run.path} {run.run_id}".casefold()
+    return all(word in text for word in search.casefold().split())
+
+
+def _cell(text: str, width: int) -> str:
+    """Cut in the middle: the names of sibling runs differ at their ends."""
+    text = one_line(text)
+    if len(text) > width:
+        text = f"{text[: width // 2]}…{text[-((width - 1) // 2) :]}"
+    return set_cell_size(text, width)

@@ -11,8 +11,9 @@ from workbench.tui.triage import Triage
 
 
 class Banner(VerticalGroup):
-    def __init__(self, triage: Triage) -> None:
+    def __init__(self, triage: Triage, following: bool) -> None:
         super().__init__()
+        self._following = following
         self.triage = triage
         self._run, self._case = Static(id="run"), Static(id="case")
         self._note, self._modes = Static(id="note"), Static(id="modes")
@@ -37,7 +38,7 @@ class Banner(VerticalGroup):
         self._run.update(title)
         problems = len(run.problems) + len(view.unread)
         about = (counted(problems, "problem"), "caution") if problems else ("about", "muted")
-        keys = Text.assemble(("p ", "heading"), about)
+        keys = Text.assemble(("◉ following  " * self._following, "good"), ("p ", "heading"), about)
         if len(view.runs) > 1:
             position = [other.run_id for other in view.runs].index(run.run_id) + 1
             keys.append("  r ", "heading").append(f"run {position}/{len(view.runs)}", "muted")

@@ -1,4 +1,4 @@
-"""The large pane: the current node's diff, transcript and metrics, one tab at a time."""
+"""The large pane: the current node's diff, transcript, metrics and reports, one tab at a time."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -8,6 +8,7 @@ from textual.app import ComposeResult
 from textual.containers import Container
 
 from workbench.tui.panes.diff import DiffPage
+from workbench.tui.panes.lab import LabPage
 from workbench.tui.panes.metrics import MetricsPage
 from workbench.tui.panes.page import Page
 from workbench.tui.panes.transcript import TranscriptPage
@@ -23,7 +24,8 @@ class DetailPane(Container):
         super().__init__(id="detail", classes="pane")
         self.triage = triage
         self.diff = DiffPage()
-        self.pages: Sequence[Page] = (self.diff, TranscriptPage(), MetricsPage())
+        self.lab = LabPage(triage)
+        self.pages: Sequence[Page] = (self.diff, TranscriptPage(), MetricsPage(), self.lab)
         self.page: Page = self.diff
         self.reading: Reading | None = None  # None while the current node is being read
         self._arrival: Callable[[], object] | None = None
@@ -33,9 +35,14 @@ class DetailPane(Container):
 
     def on_mount(self) -> None:
         self.diff.followers.append(self._label)
+        self.lab.followers.append(self._label)
         self.turn_to(self.diff)
         self.triage.follow(self._read, "current")
+        self.triage.follow(self._read_again, "reload", "reports")
         self.app.theme_changed_signal.subscribe(self, lambda _: self._label())
+
+    def on_resize(self) -> None:
+        self._label()
 
     def turn_to(self, page: Page) -> None:
         had_focus = self.screen.focused is self.page
@@ -75,9 +82,10 @@ class DetailPane(Container):
             self.first_match(step)
 
     def first_match(self, step: int = 1) -> None:
-        self._arrival = partial(self._enter_match, self.pages[::step], step)
         if self.reading:
-            self._arrival()
+            self._enter_match(self.pages[::step], step)
+        else:
+            self._arrival = partial(self._enter_match, self.pages[::step], step)
 
     def _enter_match(self, pages: Sequence[Page], step: int) -> bool:
         return any(self._enter(page, page.matches(), step) for page in pages)
@@ -89,17 +97,23 @@ class DetailPane(Container):
         return bool(places)
 
     def _read(self) -> None:
-        triage, self.reading, self._arrival = self.triage, None, None
+        self.reading, self._arrival = None, None
+        self._read_again()
+
+    def _read_again(self) -> None:
+        triage, again = self.triage, self.reading is not None
         for page in self.pages:
             page.pattern = triage.search.pattern if triage.search else None
         if triage.current is None:
             self._clear("This run has no nodes.")
             return
-        read = partial(read_node, triage.case, triage.view, triage.current, triage.pinned)
+        read = partial(
+            read_node, triage.case, triage.view, triage.current, triage.pinned, triage.measured
+        )
 
         def prepare() -> tuple[Reading, list[Callable[[], None]]]:
             reading = read()
-            return reading, [page.prepare(reading) for page in self.pages]
+            return reading, [page.prepare(reading, again) for page in self.pages]
 
         failed = partial(self._clear, "This node could not be read.")
         in_background(self, "read the node", prepare, self._show, failed)
@@ -108,22 +122,23 @@ class DetailPane(Container):
         self.reading, shows = prepared
         for show in shows:
             show()
-        if self._arrival:
-            self._arrival()
+        arrival, self._arrival = self._arrival, None
+        if arrival:
+            arrival()
         self._label()
 
     def _clear(self, why: str) -> None:
         """Another node's diff must not stand under this node's name."""
+        self.reading = None
         for page in self.pages:
             page.clear(why)
         self._label()
 
     def _label(self) -> None:
         tabs = Text()
+        fits = sum(len(page.tab()) + 4 for page in self.pages) <= self.size.width - 4
         for key, page in enumerate(self.pages, _FIRST_KEY):
-            if page is self.page:
-                tabs.append(f" {key} {page.tab()} ", "here")
-            else:
-                tabs.append(f" {key} {page.tab()} ", "muted")
+            name = page.tab() if fits or page is self.lab else page.title
+            tabs.append(f" {key} {name} ", "here" if page is self.page else "muted")
         self.border_title = tabs
         self.border_subtitle = Text(self.page.position())

@@ -10,9 +10,9 @@ from textual.binding import BindingType
 from workbench.model import SEVERITIES, Flag
 from workbench.text import one_line
 from workbench.tui.keys import bind
-from workbench.tui.panes.diff_lines import Diff, Place, lay_out_diff
+from workbench.tui.panes.diff_lines import Diff, lay_out_diff
 from workbench.tui.panes.page import Page
-from workbench.tui.reading import Reading, with_whole_file
+from workbench.tui.reading import Place, Reading, with_whole_file
 from workbench.tui.work import in_background, tell
 
 _CHANGED = ("added", "removed")
@@ -36,7 +36,7 @@ class DiffPage(Page):
         about = self.cursor_about
         return about if isinstance(about, Place) else None
 
-    def prepare(self, reading: Reading) -> Callable[[], None]:
+    def prepare(self, reading: Reading, again: bool) -> Callable[[], None]:
         diff = self._lay_out(reading)
         opening = self._opening_line(diff)
         for line in diff.lines[max(opening - 10, 0) : opening + 40]:
@@ -45,7 +45,11 @@ class DiffPage(Page):
 
         def show() -> None:
             self._reading = reading
-            self._show(diff, opening)
+            if again:
+                self._flagged = diff.flagged
+                self.revise(diff.lines)
+            else:
+                self._show(diff, opening)
 
         return show
 

@@ -4,14 +4,15 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import groupby, pairwise, takewhile
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from rich.text import Span
 
 from workbench.model import Change, DiffLine, Flag
 from workbench.text import one_line, printable
 from workbench.tui.marks import severity_mark
-from workbench.tui.reading import Reading
+from workbench.tui.panes.diff_shares import Share, add_share_column, place_shares, share_remark
+from workbench.tui.reading import Place, Reading
 from workbench.tui.syntax import colours
 from workbench.tui.widgets.document import Gutter, Line, shown_lines
 
@@ -22,28 +23,28 @@ _QUOTED = re.compile(r"`[^`]+`")
 _SIGNS = {"+": ("added", "good"), "-": ("removed", "bad")}
 
 
-class Place(NamedTuple):
-    """A line of code, as a flag names it."""
-
-    path: str
-    line: int
-    side: Literal["new", "old"]
-
-
 class Diff(NamedTuple):
     lines: list[Line]
     flagged: dict[Flag, int]  # the line that each flag stands at
 
 
 def lay_out_diff(reading: Reading) -> Diff:
-    """Each flag's reason follows its line. A flag with no line in the diff comes first."""
+    """Each measurement and flag follows its line. One with no line in the diff comes first."""
     body = [line for change in reading.changes for line in _file_lines(change)]
     hosts = _hosts(reading, body)
     diff = Diff([], {})
+    shares = place_shares(reading, body)
+    add_share_column(body, shares)
+    measured: dict[int, list[Share]] = {}
+    for share in shares:
+        if share.lines:
+            measured.setdefault(share.lines[0], []).append(share)
+        else:
+            diff.lines.extend([*share_remark(reading, share, 0, None), Line("")])
     for flag in reading.flags:
         if flag not in hosts:
             diff.flagged[flag] = len(diff.lines)
-            diff.lines.extend([*_remark(flag, 0, located=False), Line("")])
+            diff.lines.extend([*_remark(flag, 0, None), Line("")])
     if absence := reading.caveat or _why_empty(reading):
         diff.lines.extend([*(Line(text, "caution") for text in shown_lines(absence)), Line("")])
     guests: dict[int, list[Flag]] = {}
@@ -54,9 +55,15 @@ def lay_out_diff(reading: Reading) -> Diff:
         if flags := guests.get(index):
             diff.flagged.update(dict.fromkeys(flags, len(diff.lines) - 1))
             line.gutter = (severity_mark(flags[0].severity), *line.gutter[1:])
-            indent = sum(len(text) for text, _ in line.gutter) - 2
-            diff.lines.extend(remark for flag in flags for remark in _remark(flag, indent, True))
+        for share in measured.get(index, ()):
+            diff.lines.extend(share_remark(reading, share, _indent(line), line.about))
+        for flag in flags or ():
+            diff.lines.extend(_remark(flag, _indent(line), line.about))
     return Diff(diff.lines[:-1], diff.flagged)  # every part ends in a blank line
+
+
+def _indent(line: Line) -> int:
+    return sum(len(text) for text, _ in line.gutter) - 2
 
 
 def _hosts(reading: Reading, body: Sequence[Line]) -> dict[Flag, int]:
@@ -89,14 +96,15 @@ def _why_empty(reading: Reading) -> str:
     return "The archive holds no change for this node."
 
 
-def _remark(flag: Flag, indent: int, located: bool) -> Iterator[Line]:
+def _remark(flag: Flag, indent: int, about: object) -> Iterator[Line]:
+    """It is `about` what the line above it is about, so the lab's keys work on it too."""
     gutter: Gutter = ((" " * indent, ""), ("┃ ", flag.severity))
     title = f"{severity_mark(flag.severity)[0]} {flag.severity} · {one_line(flag.rule)}"
-    if flag.path and not located:
+    if flag.path and about is None:
         title += f" · {one_line(flag.path)}{f':{flag.line}' if flag.line else ''}"
     for text, style in [(title, flag.severity), *((t, "") for t in shown_lines(flag.reason))]:
         code = [Span(*match.span(), "code.builtin") for match in _QUOTED.finditer(text)]
-        yield Line(text, style, gutter, gutter, "remark", code.copy, searchable=False)
+        yield Line(text, style, gutter, gutter, "remark", code.copy, about, searchable=False)
 
 
 def _file_lines(change: Change) -> Iterator[Line]:

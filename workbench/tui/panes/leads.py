@@ -24,6 +24,7 @@ class LeadRow(NamedTuple):
     node_id: str
     summary: str | None  # None on the row of the node itself
     continues: bool
+    is_state: bool = False
 
 
 class LeadsPane(RowList[LeadRow]):
@@ -40,12 +41,13 @@ class LeadsPane(RowList[LeadRow]):
         self._folded: list[list[LeadRow]] = []
         self._starts: list[int] = []
         self._lead_of: dict[str, int] = {}
+        self._whole: dict[int, Lead] = {}
         self._open = 0
         self._indent = 0
 
     def on_mount(self) -> None:
         self.border_title = "1 Leads"
-        self.triage.follow(self.lay_out, "listing")
+        self.triage.follow(self._relist, "listing", "reports")
         self.triage.follow(self._track, "current")
         self.triage.follow(self._count, "listing", "verdicts")
 
@@ -55,6 +57,7 @@ class LeadsPane(RowList[LeadRow]):
 
     def lay_out(self) -> None:
         leads = self.triage.leads
+        self._whole = {lead.rank: lead for lead in self.triage.view.leads}
         self._indent = len(str(max((lead.rank for lead in leads), default=0))) + 3
         self._folded = [self._rows_of(lead, is_open=False) for lead in leads]
         self._starts = [0, *accumulate(map(len, self._folded))]
@@ -80,10 +83,16 @@ class LeadsPane(RowList[LeadRow]):
         if row.summary is None:
             return marks.node_row(triage, triage.view.run.by_id[row.node_id], Text(margin), width)
         style = "muted" if all(map(triage.judgement, lead.node_ids)) else ""
+        if row.is_state:
+            return Text.assemble(margin, (row.summary, "measured"))
         if row.continues:
             return Text.assemble(margin, (row.summary, style))
         rank = (f"{lead.rank:>{self._indent - 3}} ", "strong")
         return Text.assemble(rank, marks.severity_mark(lead.severity), " ", (row.summary, style))
+
+    def _relist(self) -> None:
+        with self.steady():
+            self.lay_out()
 
     def _rows_of(self, lead: Lead, is_open: bool) -> list[LeadRow]:
         first, *others = lead.node_ids
@@ -94,11 +103,23 @@ class LeadsPane(RowList[LeadRow]):
         if len(parts) > most:
             parts[most - 1 :] = [one_line("".join(parts[most - 1 :]), width)]
         rows = [LeadRow(lead, first, part, index > 0) for index, part in enumerate(parts)]
+        if standing := self._standing(lead):
+            rows.append(LeadRow(lead, first, standing, True, is_state=True))
         rows.append(LeadRow(lead, first, None, True))
         if is_open:
             return rows + [LeadRow(lead, node_id, None, False) for node_id in others]
         more = f"  and {counted(len(others), 'more node')}"
         return rows + ([LeadRow(lead, first, more, True)] if others else [])
+
+    def _standing(self, lead: Lead) -> str:
+        """Nothing for a suspected lead; for a measured one, the share that its lines carry."""
+        measured = self.triage.measured
+        whole = self._whole[lead.rank]  # with its nodes that are not listed
+        if measured.state(whole) == "suspected":
+            return ""
+        share = measured.share(whole)
+        portion = "" if share is None else f" {round(100 * share)}% of gain"
+        return f"{marks.MEASURED} measured{portion}"
 
     def _track(self) -> None:
         leads, current = self.triage.leads, self.triage.current

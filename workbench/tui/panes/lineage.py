@@ -33,7 +33,7 @@ class LineagePane(RowList[Branch | Divider]):
 
     def on_mount(self) -> None:
         self.border_title = "2 Lineage"
-        self.triage.follow(self._list, "listing")
+        self.triage.follow(self._relist, "listing")
         self.triage.follow(self._track, "current")
         self.triage.follow(self.refresh, "verdicts")
 
@@ -62,6 +62,10 @@ class LineagePane(RowList[Branch | Divider]):
         if node.parent_id in self.triage.view.run.by_id:
             return f"cycle through {marks.label(self.triage.view, node.parent_id)}"
         return f"lost parent {one_line(node.parent_id, 10)}"
+
+    def _relist(self) -> None:
+        with self.steady():
+            self._list()
 
     def _list(self) -> None:
         tree, listed = self.triage.view.tree, self.triage.listed

@@ -19,12 +19,15 @@ class MetricsPage(Page):
     def __init__(self) -> None:
         super().__init__(id="metrics")
 
-    def prepare(self, reading: Reading) -> Callable[[], None]:
-        return partial(self.set_lines, [*_table(reading), Line(""), *_record(reading)])
+    def prepare(self, reading: Reading, again: bool) -> Callable[[], None]:
+        lines = [*_table(reading), Line(""), *_record(reading)]
+        return partial(self.revise if again else self.set_lines, lines)
 
 
 def _table(reading: Reading) -> Iterator[Line]:
     node, base, run = reading.node, reading.base, reading.view.run
+    if not node.valid:
+        yield Line("Not valid: it cannot be the best node, whatever its score.", "caution")
     before = {**reading.base_metrics, run.metric: base.score if base else None}
     after = {**node.metrics, run.metric: node.score}
     if node.samples is not None:
@@ -51,6 +54,10 @@ def _record(reading: Reading) -> Iterator[Line]:
     if node.message:
         yield Line("Message", "heading", searchable=False)
         yield from map(Line, shown_lines(node.message.strip()))
+        yield Line("")
+    if node.tags:
+        yield Line("Tags", "heading", searchable=False)
+        yield from fact_lines(node.tags)
         yield Line("")
     yield Line("Record", "heading", searchable=False)
     lost = node.parent_id not in reading.view.run.by_id

@@ -15,8 +15,11 @@ class Page(Document):
         # Called at once, unlike a message's handler, so that one frame shows the whole move.
         self.followers: list[Callable[[], object]] = []
 
-    def prepare(self, reading: Reading) -> Callable[[], None]:
-        """Do the slow part of showing a node, in a thread. Return the quick part."""
+    def prepare(self, reading: Reading, again: bool) -> Callable[[], None]:
+        """Do the slow part of showing a node, in a thread. Return the quick part.
+
+        With `again` the node is on show already, and the analyst's place in it is kept.
+        """
         raise NotImplementedError
 
     def clear(self, why: str) -> None:

@@ -89,6 +89,13 @@ def _fold_turns(messages: Sequence[Message]) -> list[Fold]:
     return folds
 
 
+def _fold_alike(old: Sequence[Fold], new: Sequence[Fold]) -> None:
+    for was, fold in zip(old, new, strict=False):  # a transcript grows at its end
+        if was.title == fold.title:
+            fold.is_open = was.is_open
+            _fold_alike(was.inner, fold.inner)
+
+
 class TranscriptPage(Page):
     title = "Transcript"
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -100,16 +107,18 @@ class TranscriptPage(Page):
         super().__init__(id="transcript")
         self._transcripts: list[Fold] = []
 
-    def prepare(self, reading: Reading) -> Callable[[], None]:
+    def prepare(self, reading: Reading, again: bool) -> Callable[[], None]:
         transcripts = fold_transcripts(reading.node.messages)
         if pattern := self.pattern:
             for transcript in transcripts:
                 transcript.reveal(pattern)
 
         def show() -> None:
+            if again:
+                _fold_alike(self._transcripts, transcripts)
             self._transcripts = transcripts
             self.placeholder = "The archive holds no transcript for this node."
-            self.set_lines(list(self._lines()))
+            (self.revise if again else self.set_lines)(list(self._lines()))
 
         return show
 

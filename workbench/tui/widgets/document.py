@@ -74,6 +74,22 @@ class Document(RowList[Row]):
         self.lines, self.rows, self.cursor, self._pending = lines, (), 0, None
         self.lay_out()
 
+    def revise(self, lines: Sequence[Line]) -> None:
+        """Show a newer version of the same document, and keep the analyst's place in it."""
+        at, offset = self._pending or (0, 0)
+        if self.rows:
+            at, offset = self.rows[self.cursor].line, self.rows[self.cursor].start
+        if self.lines:
+            was = self.lines[at]
+            same = (i for i, n in enumerate(lines) if n.text == was.text and n.about == was.about)
+            at = min(same, key=lambda i: abs(i - at), default=max(min(at, len(lines) - 1), 0))
+        with self.steady():
+            self.set_lines(lines)
+            if self.rows:
+                self.cursor = min(self.row_of(at, offset), len(self.rows) - 1)
+            else:
+                self._pending = (at, offset)
+
     def lay_out(self) -> None:
         """A hidden document has no width yet: it is wrapped when it is first shown."""
         if not self.size.width:

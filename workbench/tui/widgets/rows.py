@@ -1,6 +1,7 @@
 """A list with a cursor that draws only the rows in view, so its length costs nothing."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import ClassVar, Generic, TypeVar
 
 from rich.style import Style
@@ -82,6 +83,13 @@ class RowList(ScrollView, Generic[R], can_focus=True, inherit_bindings=False):
             top = min(max(top, end + margin - height), self.cursor - margin)
         self.scroll_to(y=max(top, 0), animate=False, force=True)
         self._refresh_cursor()
+
+    @contextmanager
+    def steady(self) -> Iterator[None]:
+        """Whatever rows come or go in the block, the cursor stays where it is on the screen."""
+        rows_above = self.cursor - round(self.scroll_y) if self.rows else None
+        yield
+        self.place_cursor(self.cursor, rows_above)
 
     def action_step(self, step: int) -> None:
         ahead = self._end_of(self.cursor) if step > 0 else self.cursor - 1

@@ -1,0 +1,132 @@
+"""The lab's reports on a node, newest first."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import ClassVar
+
+from rich.text import Text
+from textual.binding import BindingType
+
+from workbench.display.report import ReportView
+from workbench.measurements import Report, Trial
+from workbench.text import counted, one_line
+from workbench.tui import marks
+from workbench.tui.keys import bind
+from workbench.tui.lab.trials import Trials
+from workbench.tui.panes.page import Page
+from workbench.tui.reading import Reading
+from workbench.tui.triage import Triage
+from workbench.tui.widgets.document import Line, fact_lines, shown_lines
+from workbench.tui.work import in_background, tell
+
+_KEYS = {
+    "t": "run the trial that settles this lead",
+    "a": "ablate the line under the diff's cursor",
+    "w": "sweep the number on that line",
+    "e": "explain which lines carry the gain",
+    "m": "measure the node again",
+    "L": "set up the eval command",
+}
+
+
+class LabPage(Page):
+    title = "Lab"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        bind("enter", "open", "lab.open", "List this report's trials, or go to its node", "trials")
+    ]
+
+    def __init__(self, triage: Triage) -> None:
+        super().__init__(id="lab")
+        self.triage = triage
+        self._reading: Reading | None = None
+        self._own: list[Report] = []
+        self._newest: object = None
+
+    def prepare(self, reading: Reading, again: bool) -> Callable[[], None]:
+        return partial(self._show, reading, again)
+
+    def clear(self, why: str) -> None:
+        self._reading, self._own = None, []
+        super().clear(why)
+
+    def tab(self) -> str:
+        return f"{self.title} ({len(self._own)})" if self._own else self.title
+
+    def position(self) -> str:
+        about = self.cursor_about
+        return (
+            f"enter: {counted(len(about.trial_ids), 'trial')}" if isinstance(about, Report) else ""
+        )
+
+    def lay_out(self) -> None:
+        """Tables and curves are drawn to fit, so a new width needs new lines."""
+        if self.size.width and self._reading:
+            self.lines = list(self._lines(self._reading))
+        super().lay_out()
+
+    def action_open(self) -> None:
+        def show(trials: list[Trial]) -> None:
+            if trials:
+                self.app.push_screen(Trials(trials))
+            else:
+                tell(self, "No trial was finished for this report.")
+
+        about = self.cursor_about
+        if isinstance(about, Report):
+            read = partial(self.triage.case.results.trials, about.trial_ids)
+            in_background(self, "read the trials", read, show)
+        elif isinstance(about, str):
+            self.triage.select(about)
+
+    def _show(self, reading: Reading, again: bool) -> None:
+        """A node's reports are those on it, on lines that it wrote, and asked for from it."""
+        node_id, asked = reading.node.node_id, self.triage.asked_here()
+        own = [report for report in self.triage.measured.reports if report.node_id == node_id]
+        own += (report for report, _ in self.triage.measured.removals(node_id))
+        own += (each.outcome for each in asked if isinstance(each.outcome, Report))
+        latest = {(r.node_id, r.question, r.subject): r for r in sorted(own, key=lambda r: r.time)}
+        self._reading, self._own = reading, sorted(latest.values(), key=lambda r: r.time)[::-1]
+        newest, self._newest = self._newest, (asked[-1:], [r.time for r in self._own[:1]])
+        if again and newest == self._newest:
+            self.revise(list(self._lines(reading)) if self.size.width else ())
+        else:
+            self.set_lines(())
+        self.moved()
+
+    def _lines(self, reading: Reading) -> Iterator[Line]:
+        unanswered = [a for a in self.triage.asked_here() if not isinstance(a.outcome, Report)]
+        for asked in reversed(unanswered):
+            yield Line(one_line(asked.question.title), "strong", backdrop="band", searchable=False)
+            if isinstance(asked.outcome, str):
+                yield from (Line(text, "bad") for text in shown_lines(asked.outcome))
+                yield Line("L opens the set-up.", "muted")
+            else:
+                yield Line("In hand. Triage can go on meanwhile; x cancels.", "muted")
+            yield Line("")
+        for report in self._own:
+            title = f"{report.question} {marks.label(reading.view, report.node_id)}"
+            title += f" · {report.time:%Y-%m-%d %H:%M} UTC"
+            yield Line(title, "measured", backdrop="band", about=report, searchable=False)
+            yield from self._rendered(report)
+            yield Line("", about=report)
+        if not (unanswered or self._own):
+            yield from (Line("Nothing has been measured on this node.", "muted"), Line(""))
+            yield from fact_lines(_KEYS)
+            yield Line("")
+        yield from self._elsewhere(reading)
+
+    def _rendered(self, report: Report) -> Iterator[Line]:
+        console = self.app.console
+        options = console.options.update(width=self.text_width, height=None)
+        for segments in console.render_lines(ReportView(report), options, pad=False):
+            text = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
+            plain = text.plain.rstrip()
+            yield Line(plain, spans=text.spans.copy, about=report, searchable=False, wraps=False)
+
+    def _elsewhere(self, reading: Reading) -> Iterator[Line]:
+        others = [report for report in self.triage.measured.reports if report not in self._own]
+        if others:
+            yield Line("On other nodes", "strong", backdrop="band", searchable=False)
+        for report in reversed(others):
+            text = f"{marks.label(reading.view, report.node_id)}  {one_line(report.headline)}"
+            yield Line(text, about=report.node_id, searchable=False)
