@@ -18,7 +18,9 @@ _COMMIT = re.compile(r"\bgit\b[^\n|;&]{0,200}?\scommit\b")
 _PRINTED = re.compile(r"^\[[^\]\n]{1,200} ([0-9a-f]{7,64})\] (.*)", re.M)
 _ASKED_FOR = re.compile(r"^([0-9a-f]{7,64})(?: (.*))?$", re.M)  # by rev-parse or log --oneline
 _SUBJECT = re.compile(
-    r"""\s(?:-[a-z]{0,4}m|--message)[ =]?(?:"\$\(cat <<.*\n\s*(.+)|"((?:[^"\\\n]|\\.)+)|'([^'\n]+))"""
+    r"""\s (?:-[a-z]{0,4}m | --message) [ =]?
+        (?: "\$\(cat\ <<.*\n\s*(.+) | "((?:[^"\\\n]|\\.)+) | '([^'\n]+) )""",
+    re.X,
 )
 _HASH = re.compile(r"[0-9a-f]{7,64}(?![0-9a-z])")
 _CELL_BREAK = re.compile(r"""\\[tn]|[\t\n]|["']""")

@@ -77,7 +77,8 @@ def _about(sample: Json, spec: Json, source: str, origin: Origin) -> Sample:
         for name, part in parts.items():
             if (number := _number(part)) is None:
                 tags[name] = spelled(part)
-                origin.note(source, f"The score {name} is not a number, so it is kept as a tag.")
+                whose = f"Sample {spelled(sample['id'])}'s score {name}"
+                origin.note(source, f"{whose} is not a number, so it is kept as a tag.")
             else:
                 scores[name] = number
         tags[f"{scorer} explanation"] = string(fields(score).get("explanation"))

@@ -1,0 +1,211 @@
+"""Small transcripts, written as each program writes them."""
+
+import json
+from datetime import datetime, timedelta
+
+from workbench.readers.transcripts import read_transcripts
+
+START = datetime(2026, 3, 1, 22)
+
+
+class Session:
+    """A Claude Code session file. Each record comes ten seconds after the last."""
+
+    def __init__(self, name="s1", cwd="/home/agent/lab", start=START, **common):
+        self.records, self.name, self.cwd, self.now, self.common = [], name, cwd, start, common
+
+    def add(self, kind, content, **more):
+        self.now += timedelta(seconds=10)
+        self.records.append(
+            {
+                "parentUuid": self.records[-1]["uuid"] if self.records else None,
+                "isSidechain": False,
+                "type": kind,
+                "message": {"role": kind, "content": content},
+                "uuid": f"{self.name}-{self.now:%H%M%S}",
+                "timestamp": f"{self.now.isoformat()}Z",
+                "cwd": self.cwd,
+                "sessionId": self.name,
+                **self.common,
+                **more,
+            }
+        )
+        return self
+
+    def ask(self, text):
+        return self.add("user", text)
+
+    def say(self, text):
+        return self.add("assistant", [{"type": "text", "text": text}])
+
+    def call(self, tool, **given):
+        call = f"toolu_{self.now:%H%M%S}"
+        self.add("assistant", [{"type": "tool_use", "id": call, "name": tool, "input": given}])
+        return call
+
+    def answer(self, call, text, error=False, outcome=None):
+        block = {"type": "tool_result", "tool_use_id": call, "content": text, "is_error": error}
+        return self.add("user", [block], toolUseResult=outcome)
+
+    def bash(self, command, output=""):
+        return self.answer(self.call("Bash", command=command), output)
+
+    def edit(self, old, new, original=None, name="train.py"):
+        call = self.call("Edit", file_path=f"{self.cwd}/{name}", old_string=old, new_string=new)
+        outcome = {"originalFile": original or f"# settings\n{old}\n"}
+        return self.answer(call, "The file has been updated.", outcome=outcome)
+
+    def commit(self, sha, subject):
+        return self.bash(f'git commit -am "{subject}"', f"[main {sha}] {subject}\n 1 file changed")
+
+    def stream(self):
+        """The same records as stream-json gives them."""
+        init = {"type": "system", "subtype": "init", "cwd": self.cwd, "session_id": self.name}
+        kept = ("type", "message", "uuid")
+        records = ({k: r[k] for k in kept} | {"session_id": self.name} for r in self.records)
+        return [init, *records]
+
+    def read(self, folder, name=None):
+        return read(folder, name or f"{self.name}.jsonl", lines(self.records))
+
+
+def lines(records):
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def write(folder, name, content):
+    file = folder / name
+    file.parent.mkdir(parents=True, exist_ok=True)
+    content = content if isinstance(content, str | bytes) else json.dumps(content, indent=2)
+    file.write_bytes(content.encode() if isinstance(content, str) else content)
+    return file
+
+
+def read(folder, name, content):
+    return read_transcripts(write(folder, name, content), folder)
+
+
+def said(holder):
+    return [(message.role, message.tool, message.text) for message in holder.messages]
+
+
+def edited(holder):
+    return [
+        (change.path, line.sign, line.old if line.sign == "-" else line.new, line.text)
+        for change in holder.changes
+        for hunk in change.hunks
+        for line in hunk.lines()
+        if line.sign != " "
+    ]
+
+
+def _text(text):
+    return [{"type": "text", "text": text}]
+
+
+def sdk_events():
+    given = {"command": "str_replace", "path": "/ws/a.py", "old_str": "b", "new_str": "c"}
+    bodies = [
+        {"source": "agent", "system_prompt": _text("Be good.")[0], "kind": "SystemPromptEvent"},
+        {"source": "user", "llm_message": {"content": _text("Go.")}, "kind": "MessageEvent"},
+        {
+            "source": "agent",
+            "reasoning_content": "Look first.",
+            "thought": _text("Testing."),
+            "tool_name": "terminal",
+            "tool_call_id": "c1",
+            "tool_call": {"arguments": '{"command": "pytest", "summary": "Run the tests"}'},
+            "kind": "ActionEvent",
+        },
+        {
+            "source": "environment",
+            "tool_call_id": "c1",
+            "observation": {
+                "content": _text("\x1b[?2004l\x1b[31m1 failed\x1b[0m"),
+                "metadata": {"exit_code": 1, "working_dir": "/ws"},
+            },
+            "kind": "ObservationEvent",
+        },
+        {
+            "source": "agent",
+            "tool_name": "file_editor",
+            "tool_call_id": "c2",
+            "action": given,
+            "kind": "ActionEvent",
+        },
+        {
+            "source": "environment",
+            "tool_call_id": "c2",
+            "observation": {
+                "content": _text("Edited."),
+                "old_content": "a\nb\n",
+                "new_content": "a\nc\n",
+            },
+            "kind": "ObservationEvent",
+        },
+    ]
+    return [
+        {"id": f"e{n}", "timestamp": f"2026-03-01T22:00:0{n}", **body}
+        for n, body in enumerate(bodies)
+    ]
+
+
+def older_events():
+    create = {"command": "create", "path": "/ws/a.py", "file_text": "x\n"}
+    call = {"id": "t1", "function": {"arguments": json.dumps(create)}}
+    about = {
+        "function_name": "str_replace_editor",
+        "tool_call_id": "t1",
+        "model_response": {"choices": [{"message": {"tool_calls": [call]}}]},
+    }
+    bodies = [
+        {"source": "environment", "observation": "agent_state_changed", "content": ""},
+        {"source": "user", "action": "message", "args": {"content": "Go."}},
+        {
+            "source": "agent",
+            "action": "edit",
+            "tool_call_metadata": about,
+            "args": {"thought": "So."},
+        },
+        {"source": "agent", "observation": "edit", "cause": 2, "content": "File created at a.py"},
+    ]
+    return [
+        {"id": n, "timestamp": f"2025-01-20T20:00:0{n}", **body} for n, body in enumerate(bodies)
+    ]
+
+
+def trajectory(task="Go.", tool="bash", given=None, result="ok", **more):
+    call = {"tool_call_id": "c", "function_name": tool, "arguments": given or {"command": "ls"}}
+    steps = [
+        {"step_id": 1, "source": "user", "message": task},
+        {
+            "step_id": 2,
+            "source": "agent",
+            "reasoning_content": "Hm.",
+            "message": _text("On it."),
+            "tool_calls": [call],
+            "observation": {"results": [{"content": result}]},
+        },
+    ]
+    return {"schema_version": "ATIF-v1.7", "session_id": "s", "agent": {}, "steps": steps, **more}
+
+
+HEADER = {"version": 2, "status": "success", "eval": {"run_id": "r", "task": "sums", "model": "m"}}
+
+
+def sample(name=1, epoch=1, value="C", **more):
+    call = {"id": "c", "function": "bash", "arguments": {"cmd": "attachment://k"}}
+    thought = {"type": "reasoning", "reasoning": "Easy."}
+    messages = [
+        {"id": "m1", "role": "user", "content": "1 + 1?"},
+        {"id": "m2", "role": "assistant", "content": [thought], "tool_calls": [call]},
+        {"id": "m3", "role": "tool", "tool_call_id": "c", "content": "2"},
+    ]
+    return {
+        "id": name,
+        "epoch": epoch,
+        "messages": messages,
+        "scores": {"match": {"value": value}},
+        "attachments": {"k": "expr 1 + 1"},
+        **more,
+    }
