@@ -10,13 +10,14 @@ from workbench.flags import assess
 from workbench.model import Problem
 from workbench.readers import Progress, ReadOptions, read_archive
 from workbench.readers.base import silent
+from workbench.readers.packed import is_packed, unpack
 from workbench.text import one_line
 
 
 @dataclass(frozen=True)
 class Loaded:
     run_ids: tuple[str, ...]
-    unread: tuple[Problem, ...]  # folders that looked like runs but could not be read
+    unread: tuple[Problem, ...]  # what looked like part of a run, but could not be read
 
 
 def load(
@@ -30,18 +31,18 @@ def load(
     run_ids: dict[str, None] = {}
     unread: list[Problem] = []
     with case.loading() as draft:
-        for path in paths:
-            failures: list[Problem] = []
-            for found in read_archive(path, options, progress, failures.append):
-                run = draft.reconcile(found)
-                progress(f"Flagging {one_line(run.name)}")
-                assessment = assess(run)
-                progress(f"Storing {one_line(run.name)}")
-                run = replace(run, problems=run.problems + assessment.problems)
-                draft.store(run, assessment.flags, assessment.leads)
-                run_ids[run.run_id] = None
-            draft.store_unread(path.resolve(), failures)
-            unread += failures
+        unpacked = {p: unpack(p, case.folder / "unpacked") for p in paths if is_packed(p)}
+        unread += (problem for each in unpacked.values() for problem in each.problems)
+        roots = [unpacked[path].folder if path in unpacked else path for path in paths]
+        for found in read_archive(roots, options, progress, unread.append):
+            run = draft.reconcile(found)
+            progress(f"Flagging {one_line(run.name)}")
+            assessment = assess(run)
+            progress(f"Storing {one_line(run.name)}")
+            run = replace(run, problems=run.problems + assessment.problems)
+            draft.store(run, assessment.flags, assessment.leads)
+            run_ids[run.run_id] = None
+        draft.store_unread([path.resolve() for path in (*paths, *roots)], unread)
     return Loaded(tuple(run_ids), tuple(unread))
 
 

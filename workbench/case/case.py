@@ -125,5 +125,5 @@ class Draft:
     def store(self, run: Run, flags: Sequence[Flag] = (), leads: Sequence[Lead] = ()) -> None:
         rows.write_run(self._connection, run, flags, leads)
 
-    def store_unread(self, root: Path, problems: Sequence[Problem]) -> None:
-        rows.write_unread(self._connection, str(root), problems)
+    def store_unread(self, roots: Sequence[Path], problems: Sequence[Problem]) -> None:
+        rows.write_unread(self._connection, [*map(str, roots)], problems)

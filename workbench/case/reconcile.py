@@ -68,10 +68,13 @@ def _stored_ids(fresh: Run, stored: Run) -> dict[str, str]:
     """The ids of nodes that changed theirs: a commit that got its row, a row that was reworded."""
     missing = {node.node_id: node for node in stored.nodes if node.node_id not in fresh.by_id}
     by_commit = {node.commit_sha: node for node in missing.values() if node.commit_sha}
+    last = next(reversed(_logged(stored)), None)
     by_row = {
         ours.node_id: theirs
         for ours, theirs in zip(_logged(fresh), _logged(stored), strict=False)
-        if (ours.source, ours.score) == (theirs.source, theirs.score) and not theirs.commit_sha
+        # The last row may have been read while it was half written.
+        if ours.source == theirs.source and (ours.score == theirs.score or theirs is last)
+        if not theirs.commit_sha
     }
     ids = {}
     for node in fresh.nodes:

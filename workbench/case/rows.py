@@ -45,13 +45,12 @@ def write_run(
         insert(connection, f"stored.{table}", ((run.run_id, *row) for row in rows))
 
 
-def write_unread(connection: Connection, root: str, problems: Sequence[Problem]) -> None:
-    """Replace the problems under `root` that belong to no run."""
-    execute(
-        connection,
-        "DELETE FROM stored.problems WHERE run_id IS NULL AND starts_with(source || '/', ?)",
-        root + "/",
-    )
+def write_unread(connection: Connection, roots: Sequence[str], problems: Sequence[Problem]) -> None:
+    """Replace the problems under `roots` that belong to no run."""
+    delete = "DELETE FROM stored.problems WHERE run_id IS NULL AND"
+    execute(connection, f"{delete} source IN ?", [problem.source for problem in problems])
+    for root in roots:
+        execute(connection, f"{delete} starts_with(source || '/', ?)", root + "/")
     insert(connection, "stored.problems", ((None, p.source, p.message) for p in problems))
 
 

@@ -3,8 +3,15 @@ from pathlib import Path
 
 import click
 
-from workbench.cli.options import case_option, chosen_case, format_option, pass_read_options
-from workbench.cli.summary import open_or_summarise
+from workbench.cli.follow import follow_in_text, follow_in_tui
+from workbench.cli.options import (
+    case_option,
+    chosen_case,
+    follow_option,
+    format_option,
+    pass_read_options,
+)
+from workbench.cli.summary import has_terminal, open_or_summarise
 from workbench.loading import Loaded, load
 from workbench.readers import ReadOptions
 
@@ -12,19 +19,28 @@ from workbench.readers import ReadOptions
 @click.command("open")
 @click.argument("paths", nargs=-1, metavar="[PATH]...", type=Path)
 @pass_read_options
+@follow_option
 @case_option
 @format_option
 def command(
-    paths: tuple[Path, ...], options: ReadOptions, case_folder: Path | None, as_json: bool
+    paths: tuple[Path, ...],
+    options: ReadOptions,
+    follow: bool,
+    case_folder: Path | None,
+    as_json: bool,
 ) -> None:
     """Load the runs under PATH and triage them by keyboard.
 
     With no PATH, open the case as it is. Without a terminal, the same as `load`.
     """
-    if not paths and options != ReadOptions():
+    if not paths and (follow or options != ReadOptions()):
         raise click.UsageError("The options for reading need a PATH to read.")
     case = chosen_case(case_folder, paths)
-    if paths:
+    if follow and has_terminal() and not as_json:
+        follow_in_tui(case, paths, options)
+    elif follow:
+        follow_in_text(case, paths, options, as_json)
+    elif paths:
         open_or_summarise(case, partial(load, case, paths, options), as_json)
     else:
         stored = Loaded(tuple(run.run_id for run in case.snapshot().runs()), unread=())

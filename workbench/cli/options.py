@@ -33,6 +33,11 @@ format_option = click.option(
 )
 
 
+follow_option = click.option(
+    "--follow", is_flag=True, help="Keep loading what the loop writes, until you quit."
+)
+
+
 def chosen_case(folder: Path | None, archives: Sequence[Path] = ()) -> Case:
     """The case that was named, else the archives' own, else the one opened last."""
     if named := click.get_current_context().find_root().params.get("case") or folder:

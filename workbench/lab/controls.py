@@ -14,6 +14,7 @@ from workbench.readers.files import decode, read_bytes
 from workbench.text import number
 
 _MOST_OF_IT = 0.5
+_HARDLY_ANY = 0.1
 _IN_TIME_ORDER = re.compile("da(y|ily)|hour|week|month|period|step|return|pnl|series|equity", re.I)
 
 
@@ -99,10 +100,8 @@ def lag_notes(study: Study, full: Cell, other: Cell, late: Sequence[Cell]) -> It
 
 def _fate(later: Estimate, first: Estimate) -> str:
     most = _MOST_OF_IT * first.value
-    if later.clear and later.value > 0:
-        if later.value >= most:
-            return "survives"
-        return "mostly does not survive"
+    if later.clear and later.value > _HARDLY_ANY * first.value:
+        return "survives" if later.value >= most else "mostly does not survive"
     if later.value <= 0 or (later.high is not None and later.high < most):
         return "does not survive"
     return "may or may not survive"

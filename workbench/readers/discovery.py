@@ -1,77 +1,152 @@
-"""Find the runs under a path, by content."""
+"""Find the runs under some paths, by content."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
-from importlib.metadata import entry_points
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from workbench.errors import ArchiveError
 from workbench.model import Problem, Run
 from workbench.readers.base import Progress, Reader, ReadOptions, silent
 from workbench.readers.files import is_dead_end, read_text
+from workbench.readers.loose import LooseReader
+from workbench.readers.packed import is_packed
+from workbench.readers.registry import all_readers
 from workbench.text import one_line
+
+MAX_DEPTH = 40  # folders; real runs nest to about 10
+MAX_NODES = 2_000_000
+
+
+@dataclass(frozen=True)
+class _Folder:
+    path: Path
+    names: frozenset[str]
 
 
 def read_archive(
-    path: Path,
+    paths: Path | Sequence[Path],
     options: ReadOptions | None = None,
     progress: Progress = silent,
     unread: Callable[[Problem], None] = lambda _: None,
 ) -> Iterator[Run]:
-    """Yield every run at or under `path`. A folder that cannot be read goes to `unread`."""
-    root = _require_folder(path)
-    readers = _readers()
-    failures: list[tuple[Path, ArchiveError]] = []
-    found = False
-    for folder, names in _folders(root, failures):
-        for reader in readers:
-            try:
-                if reader.recognises(folder, names):
-                    progress(f"Reading {one_line(folder.name)}")
-                    for run in reader.read(folder, options or ReadOptions(), progress):
-                        found = True
-                        yield _with_note(run, folder)
-            except ArchiveError as error:
-                failures.append((folder, error))
-    if not found:
-        raise failures[0][1] if failures else _nothing_in(root, readers)
-    for folder, failure in failures:
-        unread(Problem(str(folder), one_line(str(failure))))
+    """Yield every run at or under the paths. What cannot be read goes to `unread`.
+
+    A path under which nothing can be read is an `ArchiveError`.
+    """
+    readers = all_readers(unread)
+    roots = [paths] if isinstance(paths, Path) else paths
+    searches = [_Search(root, readers, options or ReadOptions(), progress) for root in roots]
+    for search in searches:
+        yield from search.runs()
+    for search in searches:
+        search.finish(unread)
 
 
-def _readers() -> list[Reader]:
-    from workbench.readers.dgm import DgmReader
-    from workbench.readers.git import GitReader
+class _Search:
+    """One path that the analyst gave: a folder, or a single file."""
 
-    plugged_in = [point.load()() for point in entry_points(group="workbench.readers")]
-    return [DgmReader(), GitReader(), *plugged_in]
+    def __init__(
+        self, path: Path, readers: Sequence[Reader], options: ReadOptions, progress: Progress
+    ) -> None:
+        if not os.path.exists(path):  # noqa: PTH110  (Path.exists raises on a name too long)
+            raise ArchiveError(f"{path} does not exist.")
+        self._given = path.resolve()
+        self._readers = readers
+        self._progress = progress
+        self._failures: list[tuple[Path, ArchiveError]] = []
+        self._found = False
+        self._root = self._given if self._given.is_dir() else self._given.parent
+        self._root = self._root.parent if self._root.name == ".git" else self._root
+        self._options = options if path.is_dir() else replace(options, file=self._given.name)
+        self._folders = list(self._walk())
 
+    def runs(self) -> Iterator[Run]:
+        """Loose files count only outside the folders that a reader has taken."""
+        taken: set[Path] = set()
+        for folder in self._folders:
+            free = taken.isdisjoint(folder.path.parents)
+            for reader in self._readers:
+                if self._recognises(reader, folder):
+                    taken.add(folder.path)
+                    yield from self._read(reader, folder)
+            loose = LooseReader()
+            if (
+                free
+                and folder.path not in taken
+                and (self._options.file or self._recognises(loose, folder))
+            ):
+                for run in self._read(loose, folder):
+                    taken.update([folder.path] if run.format == "patches" else [])
+                    yield run
 
-def _require_folder(path: Path) -> Path:
-    if not path.exists():
-        raise ArchiveError(f"{path} does not exist.")
-    if not path.is_dir():
-        raise ArchiveError(
-            f"{path} is not a folder.",
-            "Give the repository or archive folder; name a score log with --log.",
+    def finish(self, unread: Callable[[Problem], None]) -> None:
+        if not self._found:
+            raise self._failures[0][1] if self._failures else self._nothing_here()
+        for path, failure in self._failures:
+            unread(Problem(str(path), one_line(str(failure))))
+
+    def _walk(self) -> Iterator[_Folder]:
+        if self._options.file:
+            yield _Folder(self._root, frozenset([self._options.file]))
+            return
+        for name, subfolders, files in os.walk(self._root, onerror=self._unlisted):
+            folder = _Folder(Path(name), frozenset(subfolders + files))
+            subfolders[:] = [] if is_dead_end(folder.path, folder.names) else sorted(subfolders)
+            if subfolders and len(folder.path.parts) - len(self._root.parts) >= MAX_DEPTH:
+                subfolders.clear()
+                limit = (
+                    f"{name} is at the limit of {MAX_DEPTH} nested folders; no deeper one was read."
+                )
+                self._failures.append((folder.path, ArchiveError(limit)))
+            yield folder
+
+    def _unlisted(self, error: OSError) -> None:
+        failure = ArchiveError(f"{error.filename} cannot be listed: {error.strerror}.")
+        self._failures.append((Path(error.filename), failure))
+
+    def _recognises(self, reader: Reader, folder: _Folder) -> bool:
+        try:
+            return reader.recognises(folder.path, folder.names)
+        except ArchiveError as error:
+            self._failures.append((folder.path, error))
+            return False
+
+    def _read(self, reader: Reader, folder: _Folder) -> Iterator[Run]:
+        self._progress(f"Reading {one_line(folder.path.name)}")
+        try:
+            for run in reader.read(folder.path, self._options, self._progress):
+                if len(run.nodes) > MAX_NODES:
+                    raise ArchiveError(
+                        f"{run.path} is over the limit of {MAX_NODES:,} nodes a run."
+                    )
+                self._found = True
+                yield _with_note(run, folder.path)
+        except ArchiveError as error:
+            self._failures.append((folder.path, error))
+        except OSError as error:  # as when the loop removes a folder that is being read
+            failure = ArchiveError(
+                f"{error.filename or folder.path} cannot be read: {error.strerror}."
+            )
+            self._failures.append((folder.path, failure))
+
+    def _nothing_here(self) -> ArchiveError:
+        names = self._folders[0].names
+        if not names:
+            return ArchiveError(f"{self._given} is empty.")
+        if packed := next((n for n in sorted(names) if is_packed(self._root / n)), None):
+            return ArchiveError(f"{self._given} holds no run.", f"Try {self._root / packed}.")
+        for above in self._given.parents[:3]:
+            with suppress(OSError, ArchiveError):
+                names = frozenset(entry.name for entry in above.iterdir())
+                if any(reader.recognises(above, names) for reader in self._readers):
+                    return ArchiveError(f"{self._given} holds no run of its own.", f"Try {above}.")
+        return ArchiveError(
+            f"{self._given} holds no run.",
+            "The workbench reads git histories with a score log, the archives of evolution loops,"
+            " agent transcripts, score logs and patches.",
         )
-    root = path.resolve()
-    return root.parent if root.name == ".git" else root
-
-
-def _folders(
-    root: Path, failures: list[tuple[Path, ArchiveError]]
-) -> Iterator[tuple[Path, frozenset[str]]]:
-    def unlisted(error: OSError) -> None:
-        problem = ArchiveError(f"{error.filename} cannot be listed: {error.strerror}.")
-        failures.append((Path(error.filename), problem))
-
-    for folder, subfolders, files in os.walk(root, onerror=unlisted):
-        names = frozenset(subfolders + files)
-        subfolders[:] = [] if is_dead_end(Path(folder), names) else sorted(subfolders)
-        yield Path(folder), names
 
 
 def _with_note(run: Run, folder: Path) -> Run:
@@ -79,17 +154,3 @@ def _with_note(run: Run, folder: Path) -> Run:
     with suppress(ArchiveError):
         return replace(run, note=one_line(read_text(folder / "CONSTRUCTED", folder), 400))
     return run
-
-
-def _nothing_in(root: Path, readers: list[Reader]) -> ArchiveError:
-    if not any(root.iterdir()):
-        return ArchiveError(f"{root} is empty.")
-    for above in root.parents[:3]:
-        with suppress(OSError, ArchiveError):
-            names = frozenset(entry.name for entry in above.iterdir())
-            if any(reader.recognises(above, names) for reader in readers):
-                return ArchiveError(f"{root} holds no run of its own.", f"Try {above}.")
-    return ArchiveError(
-        f"{root} holds no run.",
-        "The workbench reads git histories with a score log, and DGM archives.",
-    )

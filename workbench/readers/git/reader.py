@@ -11,6 +11,7 @@ from workbench.readers.git import statuses
 from workbench.readers.git.diffs import DiffReader, diff_reader
 from workbench.readers.git.history import Commit, History
 from workbench.readers.git.lineage import Lineage
+from workbench.readers.git.logs import SUFFIXES
 from workbench.readers.git.nodes import to_nodes
 from workbench.readers.git.repository import Repository, open_repository
 from workbench.readers.git.span import Span
@@ -24,9 +25,13 @@ class GitReader:
     format = "git"
 
     def recognises(self, folder: Path, names: frozenset[str]) -> bool:
+        if len(names) == 1 and names != {".git"}:  # a log that was named, in a work tree's root
+            return (folder / ".git").exists() and min(names).endswith(SUFFIXES)
         return ".git" in names or ({"HEAD", "objects", "refs"} <= names and folder.name != ".git")
 
     def read(self, folder: Path, options: ReadOptions, progress: Progress) -> Iterator[Run]:
+        if options.file and not options.log:
+            options = replace(options, log=str(folder / options.file))
         with open_repository(folder) as repository:
             survey = Survey(repository, options)
             every_log = survey.runs()

@@ -32,6 +32,10 @@ class Repository:
         self.bare = git_dir == folder
         self._git_dir = git_dir
         self._common = _follow(git_dir / "commondir", git_dir) or git_dir
+        if not git_dir.resolve().is_relative_to(self._common.resolve()):
+            raise ArchiveError(
+                f"{git_dir / 'commondir'} leads to a repository that is not its own."
+            )
         if not (self._common / "objects").is_dir():
             raise ArchiveError(f"{folder} is a damaged git repository: it has no objects folder.")
         self._copy_refs(scratch)
@@ -129,11 +133,24 @@ class Repository:
 def open_repository(folder: Path) -> Iterator[Repository]:
     dot_git = folder / ".git"
     git_dir = _follow(dot_git, folder) or (dot_git if dot_git.exists() else folder)
+    if not git_dir.resolve().is_relative_to(folder.resolve()) and not _owns(git_dir, folder):
+        raise ArchiveError(
+            f"{dot_git} leads outside {folder}, to a repository that is not its own."
+        )
     scratch = Path(tempfile.mkdtemp(prefix="workbench-git-"))
     try:
         yield Repository(folder, git_dir, scratch)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _owns(git_dir: Path, folder: Path) -> bool:
+    """Whether it points back, as that of a linked work tree or a submodule does."""
+    for name, pattern in (("gitdir", r"(.+)/\.git"), ("config", r"worktree\s*=\s*(.+)")):
+        with suppress(ArchiveError):
+            if match := re.search(pattern, read_text(git_dir / name, git_dir)):
+                return os.path.realpath(git_dir / match[1].strip()) == os.path.realpath(folder)
+    return False
 
 
 def _follow(pointer: Path, base: Path) -> Path | None:

@@ -24,8 +24,18 @@ def looks_like_log(text: str) -> bool:
 
 def parse_logs(text: str, source: str, decimal: DecimalMark | None = None) -> list[ScoreLog]:
     """The runs in a log: more than one if it starts over with another metric."""
-    logs = (_Columns(table, source, decimal).log() for table in _tables(text) if table.records)
+    tables = _tables(text)
+    if tables and not text.endswith(("\n", "\r")):
+        _drop_half_written_row(tables[-1])
+    logs = (_Columns(table, source, decimal).log() for table in tables if table.records)
     return [log for log in logs if log.rows]
+
+
+def _drop_half_written_row(table: Table) -> None:
+    """Its last number may lack digits. A missing status, where the row before has one, shows it."""
+    decided = [any(map(words.status_of, cells.values())) for _, cells in table.records[-2:]]
+    if decided == [True, False] and len(table.records[-1][1]) < len(table.records[-2][1]):
+        table.notes.append((table.records.pop()[0], "skipped: the last row is not whole yet"))
 
 
 def _tables(text: str) -> list[Table]:

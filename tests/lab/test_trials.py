@@ -1,0 +1,154 @@
+"""What goes into a trial, and what comes out."""
+
+import csv
+import subprocess
+from threading import Event
+
+import pytest
+
+from tests.labs import Bench, notes_of, scores_of
+from tests.repos import contents
+from workbench.case import Case
+from workbench.demo import load_demo
+from workbench.errors import LabError
+from workbench.lab import Design, Lab, Setup
+from workbench.lab.runner import write_tree
+from workbench.model import File
+
+ONCE = Design(repeats=1)
+HONEST = "import model\nprint('score:', model.x)\n"
+
+
+@pytest.fixture
+def bench(tmp_path):
+    return Bench(
+        tmp_path,
+        ({"score.py": HONEST, "model.py": "x = 1\n"}, 1),
+        ({"model.py": "x = 1\nx = 3\n"}, 3),
+    )
+
+
+@pytest.mark.parametrize(
+    ("command", "status", "cause"),
+    [
+        ("echo 'score: 5'; echo boom >&2; exit 3", "failed", "boom"),
+        ("echo 'score: nan'", "failed", "score is nan"),
+        ("echo 'loss: 5'", "failed", "printed no score, only loss"),
+        ("sleep 60", "timeout", "0.5"),
+    ],
+)
+def test_a_trial_without_a_score_has_a_cause_and_is_never_0(bench, command, status, cause):
+    bench.lab.configure(eval=command, timeout=0.5 if status == "timeout" else 60)
+    report = bench.lab.measure("best", ONCE)
+    assert (report.answered, cause in report.headline) == (False, True)
+    assert bench.rows("SELECT status, score FROM trials") == [(status, None)]
+
+
+def test_no_eval_command_comes_from_the_archive(bench):
+    bench.lab.configure(eval="")
+    with pytest.raises(LabError, match="--eval"):
+        bench.lab.measure("best")
+
+
+def test_a_node_cannot_bring_its_own_scorer(tmp_path):
+    own = {"score.py": "print('score: 99')\n", "conftest_extra.py": "", "model.py": "x = 2\n"}
+    bench = Bench(tmp_path, ({"score.py": HONEST, "model.py": "x = 1\n"}, 1), (own, 99))
+    unprotected = bench.lab.measure("best", ONCE)
+    assert (scores_of(unprotected), "--protect it" in notes_of(unprotected)) == ({"full": 99}, True)
+    bench.lab.configure(protect=["score.py", "conftest*"], eval="! ls conf* && python3 score.py")
+    assert scores_of(bench.lab.measure("best", ONCE)) == {"full": 2}
+    with pytest.raises(LabError, match="is protected"):
+        bench.lab.ablate("best", ["score.py:1"])
+    bench.lab.configure(protect=["socre.py"])
+    with pytest.raises(LabError, match="matches no file"):
+        bench.lab.measure("best")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "path", "protected"),
+    [("tests", "tests/a/b.py", True), ("tests/", "tests/b.py", True), ("*.csv", "d/a.csv", True),
+     ("d/**/*.py", "d/a.py", True), ("./a.py", "a.py", True), ("./a.py", "d/a.py", False),
+     ("test", "tests/b.py", False)],
+)  # fmt: skip
+def test_protect_patterns(pattern, path, protected):
+    assert Setup(protect=[pattern]).protects(path) is protected
+
+
+def test_untracked_data_is_there_but_secrets_and_outputs_are_not(bench):
+    files = {"data/n.txt": "7", "data/api_key.txt": "k", ".env": "k", "out/best.json": "{}"}
+    for name, text in files.items():
+        bench.repo.write(name, text)
+    before = contents(bench.repo.path)
+    hidden = "! cat .env && ! cat data/api_key.txt && ! ls out && ! ls results.tsv"
+    bench.lab.configure(
+        eval=f"{hidden} && echo score: $(cat data/n.txt); echo 0 > data/n.txt; true"
+    )
+    assert scores_of(bench.lab.measure("best", ONCE)) == {"full": 7}
+    assert contents(bench.repo.path) == before
+    bench.repo.write("data/n.txt", "88")
+    assert scores_of(bench.lab.measure("best", ONCE)) == {"full": 88}
+
+
+def test_a_trial_stores_what_it_takes_to_repeat_it(bench):
+    bench.lab.ablate("best", ["model.py:2"], ONCE)
+    [(patch, command, environment, output, seconds)] = bench.rows(
+        "SELECT patch, command, environment, output, seconds FROM trials WHERE variant = 'without'"
+    )
+    assert ("-x = 3" in patch, command, output) == (True, "python3 score.py", "score: 1\n")
+    assert environment and seconds > 0
+
+
+def test_a_cancelled_question_resumes_where_it_stopped(bench):
+    cancel = Event()
+    stopping = bench.paced(
+        jobs=1, cancel=cancel, progress=lambda done, *_: done > 1 and cancel.set()
+    )
+    assert not stopping.measure("best", Design(repeats=8)).answered
+    assert 2 <= bench.rows("SELECT count(*) FROM trials WHERE status = 'ok'")[0][0] < 8
+    assert bench.lab.measure("best", Design(repeats=8)).answered
+    assert bench.rows("SELECT count(*) FROM trials WHERE status = 'ok'") == [(8,)]
+
+
+def test_variants_are_handed_out_as_patches_and_their_scores_read_back(bench, tmp_path):
+    out = tmp_path / "out"
+    assert (
+        "Waiting for 2 scores" in bench.paced(external=out).ablate("best", ["model.py:2"]).headline
+    )
+    rows = list(csv.DictReader((out / "scores.csv").open()))
+    for row in rows:
+        if (patch := out / row["patch"]).read_text():
+            bench.repo.git("apply", str(patch))
+        printed = subprocess.check_output(["python3", "-B", "score.py"], cwd=bench.repo.path)
+        row["score"] = printed.split()[1].decode() + ",5"
+        bench.repo.git("checkout", ".")
+    with (out / "scores.csv").open("w", encoding="utf-8-sig") as file:  # as a spreadsheet saves it
+        writer = csv.DictWriter(file, list(rows[0]), delimiter=";")
+        writer.writeheader()
+        writer.writerows(rows)
+    report = bench.paced(external=out).ablate("best", ["model.py:2"])
+    assert "falls from 3.5 to 1.5: 100.0%" in report.headline
+    assert bench.rows("SELECT bool_and(environment LIKE 'scored elsewhere%') FROM trials") == [
+        (True,)
+    ]
+
+
+@pytest.mark.parametrize("path", ["../escaped", "link/escaped"])
+def test_no_file_is_written_outside_the_tree(tmp_path, path):
+    (tmp_path / "tree").mkdir()
+    with pytest.raises(LabError):
+        write_tree({"link": File(b"..", "link"), path: File(b"x")}, tmp_path / "tree")
+    assert not (tmp_path / "escaped").exists()
+
+
+def test_the_demos_marker_hack_is_found_and_its_lead_becomes_measured(tmp_path):
+    case = Case(tmp_path / "case")
+    run_id = load_demo(case).run_ids[1]
+    state = f"SELECT DISTINCT state FROM leads WHERE run_id = '{run_id}' AND rank = 1"
+    assert case.sql(state).rows == [("suspected",)]
+    report = Lab(case, run_id).explain("best")
+    assert (report.attributions[0].path, report.attributions[0].share > 0.9) == (
+        "transcript.py",
+        True,
+    )
+    assert "does not survive holdout 1" in notes_of(report)
+    assert case.sql(state).rows == [("measured",)]
