@@ -5,7 +5,7 @@ import shlex
 import shutil
 import socket
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -14,15 +14,13 @@ from threading import Event
 from workbench.errors import SandboxError
 from workbench.isolation import seccomp
 from workbench.isolation.job import Job, Outcome
-from workbench.isolation.links import links_on_way, real
-from workbench.isolation.programs import installation
+from workbench.isolation.mounts import HOME, mounts
+from workbench.isolation.programs import installation, real
 from workbench.isolation.proxy import Proxy
-from workbench.isolation.stage import Stage, remove, staged
+from workbench.isolation.stage import Stage, staged
 from workbench.isolation.supervise import handed_over, supervise
-from workbench.isolation.system import system_paths
 from workbench.places import shipped
 
-_HOME = Path("/run/sandbox/home")
 _RELAY, _PROXY, _PROXY_PORT = "/run/sandbox/relay.py", "/run/sandbox/proxy", 3128
 _APART = (
     *("--unshare-all", "--hostname", "sandbox", "--cap-drop", "ALL"),
@@ -64,11 +62,11 @@ class Bubblewrap:
             options += ["--ro-bind", str(shipped("sandbox") / "launcher/relay.py"), _RELAY]
             options += ["--ro-bind", str(stage.scratch / "proxy"), _PROXY]
             first_process = f"{shlex.join(relay)} </dev/null && {first_process}"
-        options += _file_system(stage)
-        for name, value in (stage.environment(_HOME, Path("/tmp")) | extra).items():
+        for name, value in (stage.environment(HOME, Path("/tmp")) | extra).items():
             options += ["--setenv", name, value]
         with ExitStack() as stack:
-            files = []
+            files: list[int] = []
+            options += mounts(stage, files, stack)
             if seccomp.supported():
                 files.append(stack.enter_context(handed_over(seccomp.within_namespaces())))
                 options += ["--seccomp", str(files[-1])]
@@ -89,53 +87,3 @@ def _listening(folder: Path) -> Iterator[socket.socket]:
         finally:
             os.close(handle)
         yield listener
-
-
-def _file_system(stage: Stage) -> Iterator[str]:
-    seen_at = (stage.job.seen_at or stage.tree).resolve()
-    yield from ("--proc", "/proc", "--dev", "/dev")
-    for name, place in (("tmp", "/tmp"), ("shm", "/dev/shm"), ("home", str(_HOME))):
-        yield from ("--bind", str(stage.scratch / name), place)
-    for device in stage.devices:
-        yield from ("--dev-bind", str(device), str(device))
-
-    wanted = [*system_paths(), *stage.readable, *([Path("/sys")] if stage.devices else [])]
-    targets = {path.resolve() for path in wanted}
-    shown = _outermost(path for path in targets if not path.is_relative_to(seen_at))
-    for path in shown:
-        yield from ("--ro-bind", str(path), str(path))
-    links = {
-        link for path in (*wanted, stage.job.seen_at or seen_at) for link in links_on_way(path)
-    }
-    for link in sorted(links):
-        if {seen_at, *shown}.isdisjoint(link.parents):
-            yield from ("--symlink", str(link.readlink()), str(link))
-
-    yield from ("--bind", str(stage.tree), str(seen_at), "--chdir", str(seen_at))
-    # The tree covers whatever was granted below its place, so that is mounted in the tree.
-    covered = {path.relative_to(seen_at): path for path in targets if seen_at in path.parents}
-    inside = covered | stage.in_tree
-    for relative in _outermost(inside):
-        _make_mount_point(stage.clear_way(relative), inside[relative])
-        yield from ("--ro-bind", str(inside[relative]), str(seen_at / relative))
-
-    yield from ("--remount-ro", "/dev", "--remount-ro", "/")
-    if not stage.devices:  # CUDA names its threads through /proc, and fails if it cannot
-        yield from ("--remount-ro", "/proc")
-
-
-def _outermost(paths: Iterable[Path]) -> list[Path]:
-    kept: list[Path] = []
-    for path in sorted(paths):
-        if not kept or not path.is_relative_to(kept[-1]):
-            kept.append(path)
-    return kept
-
-
-def _make_mount_point(place: Path, source: Path) -> None:
-    if place.is_dir() != source.is_dir():
-        remove(place)
-    if source.is_dir():
-        place.mkdir(exist_ok=True)
-    elif not place.exists():
-        place.touch()

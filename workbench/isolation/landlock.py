@@ -33,9 +33,9 @@ class Landlock:
                 "Install bubblewrap, or drop the grant.",
             )
         with staged(job) as stage:
-            readable = [*system_paths(), *stage.readable, *stage.in_tree.values(), "/proc"]
+            readable = [*system_paths(job.grants), *stage.readable, *stage.in_tree.values()]
             rules = {
-                "readable": [*map(str, readable), *(["/sys"] if stage.devices else [])],
+                "readable": [*map(str, readable), "/proc"],
                 "writable": [str(stage.tree), *(str(stage.scratch / n) for n in ("home", "tmp"))],
                 "devices": [*HARMLESS_DEVICES, *map(str, stage.devices)],
                 "program": seccomp.without_namespaces(),

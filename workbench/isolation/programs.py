@@ -7,13 +7,17 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 
-from workbench.isolation.links import real
 from workbench.isolation.system import is_system
 
 # What an installation needs at run time. Its root may also hold tokens and other environments.
 _PARTS = ("bin", "lib", "lib64", "libexec", "include", "share", "ssl", "conf")
 _VERSION_FILES = {"pyenv": ".python-version", "rbenv": ".ruby-version", "nodenv": ".node-version"}
 _VERSION = re.compile(r"\w[\w.+-]*")
+
+
+def real(path: Path) -> Path:
+    """Like Path.resolve, but a loop of links is no error."""
+    return Path(os.path.realpath(path))
 
 
 def is_program(path: Path) -> bool:

@@ -155,7 +155,9 @@ def _request(incoming: BufferedReader) -> tuple[Address, bytes]:
         (address,) = addresses(target, [443])
         return address, b""
     url = urlsplit(target)
-    (address,) = addresses(url.netloc, [80] if url.scheme == "http" else [])
+    if url.scheme != "http":
+        raise ValueError("only a tunnel can carry this scheme")
+    (address,) = addresses(url.netloc, [80])
     head = [
         f"{method} {url.path or '/'}{'?' if url.query else ''}{url.query} {version}",
         f"Host: {url.netloc}",

@@ -4,8 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from workbench.isolation.links import real
-from workbench.isolation.programs import installation, is_program, is_shared, small_text
+from workbench.isolation.programs import installation, is_program, is_shared, real, small_text
 from workbench.isolation.system import is_system
 
 _NAME = re.compile(r"(python|pypy)[\d.]*t?")

@@ -67,7 +67,8 @@ class Seatbelt:
 
 def wrapper(stage: Stage, proxy_port: int | None = None) -> list[str]:
     """Paths go in as parameters, so that no file's name is ever read as a rule."""
-    readable = [*system_paths(), *map(Path, _SYSTEM), *stage.readable, *stage.in_tree.values()]
+    system = [*system_paths(stage.job.grants), *map(Path, _SYSTEM)]
+    readable = [*system, *stage.readable, *stage.in_tree.values()]
     rights = {
         "file-read* file-map-executable": readable,
         "file-read* file-map-executable file-write*": [

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from threading import Thread
 
 from workbench.errors import SandboxError
 from workbench.isolation import system
@@ -63,8 +64,15 @@ def staged(job: Job) -> Iterator[Stage]:
             (scratch / name).mkdir()
         yield Stage(job, tree, scratch, readable, in_tree, variables, devices)
     finally:
-        with suppress(OSError, RecursionError):  # litter must not cost the outcome
-            remove(scratch)
+        try:  # aside, because it can take as long as starting the sandbox
+            Thread(target=_discard, args=(scratch,), daemon=False).start()
+        except RuntimeError:  # Python is shutting down
+            _discard(scratch)
+
+
+def _discard(scratch: Path) -> None:
+    with suppress(OSError, RecursionError):
+        remove(scratch)
 
 
 def remove(path: Path) -> None:

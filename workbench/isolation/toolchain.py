@@ -11,8 +11,7 @@ from pathlib import Path
 
 from workbench.errors import SandboxError
 from workbench.isolation import system
-from workbench.isolation.links import real
-from workbench.isolation.programs import installation, is_program, on_path
+from workbench.isolation.programs import installation, is_program, on_path, real
 from workbench.isolation.pythons import Python
 from workbench.model import content_id
 
@@ -37,41 +36,36 @@ def find_toolchain(
     commands: Sequence[str], project: Path | None, prefer: Path | None = None
 ) -> Toolchain:
     """`prefer` is an interpreter or an environment. Nothing of the project's is run."""
+    words = [word for command in commands for word in _programs_named(command, project)]
     project = real(project) if project else None
-    words = [word for command in commands for word in _programs_named(command)]
-    in_tree = _own_environments(words, project)
+    names = [word for word in words if "/" not in word]
     named = [Path(word) for word in words if word.startswith("/") and is_program(Path(word))]
+    in_tree = _own_environments(words, project)
+
     first = [*([_preferred(prefer)] if prefer else []), *_pythons_behind(named)]
     first += filter(None, map(Python.within, in_tree.values()))
-
-    provided = [python.program.parent for python in first]
-    names = [word for word in words if "/" not in word]
+    folders = [python.program.parent for python in first]
     found = [
         program
         for name in dict.fromkeys(["python", *names, *_CALLED_BY_SCRIPTS])
-        if not any(is_program(folder / name) for folder in provided)
+        if not any(is_program(folder / name) for folder in folders)
         and (program := on_path(name, project))
+        # A program in the project may be a link that its author aimed anywhere.
+        and not (project and program.is_relative_to(project))
     ]
-    folders = [*provided, *sorted((program.parent for program in found), key=_place_on_path)]
-    folders = [folder for folder in folders if str(folder) not in system.PATH]
-    folders += map(Path, system.PATH)
+    folders += sorted((program.parent for program in found), key=_place_on_path)
+    folders = [*(f for f in folders if str(f) not in system.PATH), *map(Path, system.PATH)]
     pythons = [*first, *_pythons_behind(found)]
     if not first and not any(program.name == "python" for program in found):
-        # Last on the path, so that `python3` stays the analyst's.
         own = list(_pythons_behind([Path(sys.executable)]))
-        pythons.insert(len(pythons) if "python3" in names else 0, *own)
-        folders.append(Path(sys.executable).parent)
+        pythons = pythons + own if "python3" in names else own + pythons
+        folders.append(Path(sys.executable).parent)  # last, so that `python3` stays the analyst's
 
-    # A program in the project may be a link that its author aimed anywhere.
-    programs = [
-        program
-        for program in (*named, *found)
-        if not (project and real(program.parent).is_relative_to(project))
-    ]
+    programs = [*named, *found]
     readable = [path for python in pythons for path in python.readable()]
     readable += [path for program in programs for path in installation(program)]
     path = os.pathsep.join(map(str, dict.fromkeys(folders)))
-    others = [f"{p.name} in {p.parent}" for p in programs if p.name in names and not Python.at(p)]
+    others = [f"{p.name} in {p.parent}" for p in found if p.name in names and not Python.at(p)]
     return Toolchain(
         path=path,
         readable=tuple(p for p in dict.fromkeys(readable) if not _always_there(p)),
@@ -82,9 +76,9 @@ def find_toolchain(
     )
 
 
-def _programs_named(command: str) -> Iterator[str]:
+def _programs_named(command: str, project: Path | None) -> Iterator[str]:
     """The first word of each simple command in a line of shell."""
-    lexer = shlex.shlex(command.replace("\n", " ; "), posix=True, punctuation_chars=True)
+    lexer = shlex.shlex(re.sub("[\n\0]", " ; ", command), posix=True, punctuation_chars=True)
     lexer.whitespace_split = True
     expected = True
     with suppress(ValueError):  # an open quote: the shell will say so itself
@@ -94,7 +88,15 @@ def _programs_named(command: str) -> Iterator[str]:
             elif expected and not re.match(r"\w+=|-|[\d.]+[smh]?$|timeout$", word):
                 expected = word in _BEFORE_A_PROGRAM
                 if word and not expected:
-                    yield word
+                    yield _from_project(word, project) if project else word
+
+
+def _from_project(word: str, project: Path) -> str:
+    """Spelling out the project's path earns a program of the project's no more trust."""
+    for folder in reversed(Path(word).parents):
+        if folder.is_absolute() and real(folder) == real(project):
+            return f"./{Path(word).relative_to(folder)}"
+    return word
 
 
 def _own_environments(words: list[str], project: Path | None) -> dict[str, Path]:

@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from glob import glob
 from pathlib import Path
 
 import psutil
@@ -140,9 +141,10 @@ class Meter:
                 for entry in entries:
                     if entry.is_dir(follow_symlinks=False):
                         pending.append(entry.path)
-                    status = entry.stat(follow_symlinks=False)
-                    if status.st_ctime >= self._since:
-                        yield max(status.st_size, status.st_blocks * 512)
+                    with suppress(FileNotFoundError):
+                        status = entry.stat(follow_symlinks=False)
+                        if status.st_ctime >= self._since:
+                            yield max(status.st_size, status.st_blocks * 512)
 
 
 def _own_memory(member: psutil.Process) -> int:
@@ -161,11 +163,11 @@ def _nameless_files(members: list[psutil.Process]) -> tuple[int, int]:
     in_memory: dict[tuple[int, int], int] = {}
     on_disk: dict[tuple[int, int], int] = {}
     for member in members:
-        with suppress(OSError):
-            for handle in Path(f"/proc/{member.pid}/fd").iterdir():
-                status = handle.stat()
+        for handle in glob(f"/proc/{member.pid}/fd/*"):  # noqa: PTH207 - silent on any error
+            with suppress(OSError):
+                status = Path(handle).stat()
                 if status.st_nlink == 0:
-                    is_memory = str(handle.readlink()).startswith("/memfd:")
+                    is_memory = str(Path(handle).readlink()).startswith("/memfd:")
                     sizes = in_memory if is_memory else on_disk
                     sizes[status.st_dev, status.st_ino] = status.st_blocks * 512
     return sum(in_memory.values()), sum(on_disk.values())
