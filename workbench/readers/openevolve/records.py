@@ -99,5 +99,6 @@ def _message(fields: Fields, messages: list[Message]) -> str:
         reply = next((message.text for message in messages if message.role == "assistant"), "")
         prose = reply.partition("```")[0].partition("<<<<<<<")[0].strip()
         is_the_program = prose and prose[:200] in as_text(fields.get("code"))
-        account = "" if is_the_program else one_line(prose[:1000].partition("\n")[0], 240)
+        lines = (line for line in prose[:2000].split("\n") if len(line.split()) > 3)  # no heading
+        account = "" if is_the_program else one_line(next(lines, "").strip("#* "), 240)
     return "\n\n".join(filter(None, (account, summary))) or NO_DESCRIPTION

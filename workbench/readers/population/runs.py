@@ -44,9 +44,11 @@ def build_run(population: Population, options: ReadOptions, progress: Progress) 
     for node in _nodes(population, parents, metric, sign=-1 if lower else 1):
         progress(f"Comparing program {node.seq + 1} of {len(parents)} with its parent")
         nodes.append(node)
-    # A load that found the first programs half-written took its id from a later one.
+    # The time tells apart runs whose ids are not random. A load that found the first programs
+    # half-written took its id from a later one.
     run_id, *former_ids = (
-        content_id(population.format, node.node_id) for node in nodes[:_EARLY_PROGRAMS]
+        content_id(population.format, node.node_id, str(node.time or node.changes))
+        for node in nodes[:_EARLY_PROGRAMS]
     )
     run = Run(
         run_id,
@@ -56,7 +58,7 @@ def build_run(population: Population, options: ReadOptions, progress: Progress) 
         metric,
         "min" if lower else "max",
         tuple(nodes),
-        basis=f"{basis}; {'lower' if lower else 'higher'} is better{why}",
+        basis=basis + why,
         origin=_origin(options),
         former_ids=tuple(former_ids),
     )
@@ -75,11 +77,12 @@ def _metric(population: Population, asked: str | None) -> str:
 
 def _is_lower_better(metric: str, fitness: str, options: ReadOptions) -> tuple[bool, str]:
     if options.lower_is_better is not None:
-        return options.lower_is_better, ", as asked"
+        return options.lower_is_better, "; the direction is as asked"
     if metric == fitness:
         return False, ""
     named = direction_of(metric)
-    return named == "min", ", by its name" if named else ", unless --lower-is-better is given"
+    why = "is guessed from its name" if named else "is assumed; see --lower-is-better"
+    return named == "min", f"; the direction {why}"
 
 
 def _origin(options: ReadOptions) -> dict[str, str]:
