@@ -1,4 +1,4 @@
-"""Remake docs/screenshot.svg: the real app on the demo, at the best node.
+"""Remake docs/screenshot.svg: the real app on the demo, with the best node's gate measured.
 
 Run from the repository's root: python -m tests.tui.screenshot
 """
@@ -21,7 +21,7 @@ FONTS = '"DejaVu Sans Mono", Menlo, Consolas, monospace'
 async def take(home):
     case = Case(home / "case")
     async with opened(case, (150, 46), partial(load_demo, case)) as analyst:
-        await analyst.press("h", "b", "4", "o", "1")
+        await analyst.press("h", "b", "t", "4", "o", "1")
         return analyst.app.export_screenshot(simplify=True)
 
 

@@ -3,7 +3,11 @@ from pathlib import Path
 
 from tests.tui.driving import opened, sample_case
 from workbench.tui.dialogs.filter import FilterDialog
+from workbench.tui.dialogs.runs import RunPicker
 from workbench.tui.keys import spelled
+from workbench.tui.lab.form import SetupForm
+from workbench.tui.lab.trials import Trials
+from workbench.tui.side_by_side import SideBySide
 from workbench.tui.triage_keys import EVERYWHERE, SECTIONS
 
 MANUAL = Path(__file__).parents[2] / "docs" / "keys.md"
@@ -17,7 +21,8 @@ def row(binding):
 def test_the_manual_lists_exactly_the_bindings():
     keys = MANUAL.read_text("utf-8").partition("\n## Keys\n")[2]
     listed = re.findall(r"^\| `.*", keys, re.MULTILINE)
-    assert listed == [row(binding) for binding in (*BINDINGS, *FilterDialog.BINDINGS)]
+    dialogs = (FilterDialog, RunPicker, SideBySide, SetupForm, Trials)
+    assert listed == [*map(row, BINDINGS), *(row(b) for each in dialogs for b in each.BINDINGS)]
 
 
 def test_ids_are_unique_and_no_pane_key_is_shadowed():
@@ -31,7 +36,7 @@ def test_ids_are_unique_and_no_pane_key_is_shadowed():
 async def test_help_holds_every_key_that_works_in_a_pane(tmp_path):
     async with opened(sample_case(tmp_path)) as analyst:
         active = set()
-        for key in "123456":
+        for key in "1234567":
             await analyst.press(key)
             bindings = analyst.app.screen.active_bindings.values()
             active |= {b.binding.tooltip for b in bindings if b.binding.id}

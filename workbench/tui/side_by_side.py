@@ -83,12 +83,12 @@ def _lines(side: Side) -> Iterator[Line]:
         ("format", one_line(view.run.format), None),
         ("first", number(facts.first_score), None),
         ("best", best or "none", facts.best_id),
-        ("less hacks", number(facts.best_without_hack), None),
+        ("without hacks", number(facts.best_without_hack), None),
         ("nodes", _tally(facts.statuses), None),
         ("leads", _tally(dict(reversed([*facts.leads.items()]))), None),
         ("verdicts", _tally(facts.verdicts), None),
     ):
-        yield Line(value, "strong" if node_id else "", ((name.ljust(11), "muted"),), about=node_id)
+        yield Line(value, "strong" if node_id else "", ((name.ljust(14), "muted"),), about=node_id)
     if view.run.note:
         yield from (Line(""), Line(one_line(view.run.note), "caution"))
     for lead in view.leads:

@@ -42,7 +42,7 @@ EVERYWHERE: Mapping[str, Sequence[BindingType]] = {
         bind("ctrl+u", "scroll_detail(-0.5)", "go.scroll-up", "Scroll the large pane up"),
     ],
     "Find": [
-        bind("slash", "search", "find.search", "Search messages, diffs and transcripts", "search"),
+        bind("slash", "search", "find.search", "Search messages, diffs and transcripts"),
         bind("n", "match(1)", "find.next", "Next match"),
         bind("N", "match(-1)", "find.previous", "Previous match"),
         bind("f", "filter", "find.filter", "Filter by status, severity, verdict or rule"),

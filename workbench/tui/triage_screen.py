@@ -45,7 +45,7 @@ class TriageScreen(Screen[None]):
         self.triage = triage
         self.detail = DetailPane(triage)
         self.link = CaseLink(triage)
-        self.lab = LabLink(triage)
+        self.lab = LabLink(triage, self.detail.lab)
         self._sides: dict[Order, Widget] = {
             "leads": LeadsPane(triage),
             "lineage": LineagePane(triage),

@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from workbench.text import number
-
 
 @dataclass(frozen=True)
 class Field:
@@ -62,7 +60,7 @@ def _count_or_none(text: str) -> int | None:
 
 def _seconds(text: str) -> float:
     try:
-        seconds = float(text.replace(",", ""))
+        seconds = float(text)
     except ValueError:
         seconds = 0
     if not 0 < seconds < math.inf:
@@ -98,7 +96,7 @@ GRANTS = (
     Field("variables", "env", "Names of environment variables to pass on.", _words, _spaced),
     Field("hosts", "host", "HOST or HOST:PORT that a trial may reach.", _words, _spaced),
     _choice("gpu", "gpu", "yes lets a trial use the GPU.", {"": False, "no": False, "yes": True}),
-    Field("timeout", "timeout", "Seconds for one trial.", _seconds, number),
+    Field("timeout", "timeout", "Seconds for one trial.", _seconds, "{:.15g}".format),
     Field("memory", "memory", "Megabytes for one trial.", _count),
     Field("processes", "processes", "Processes for one trial.", _count),
 )

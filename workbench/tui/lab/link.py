@@ -14,6 +14,7 @@ from textual.widget import Widget
 from workbench.measurements import Report
 from workbench.text import one_line
 from workbench.tui.lab.sitting import Asked, Question
+from workbench.tui.panes.lab import LabPage
 from workbench.tui.triage import Triage
 from workbench.tui.work import cause_of, complain, notice, reporting, tell
 
@@ -21,8 +22,9 @@ _BAR = 10
 
 
 class LabLink(Widget):
-    def __init__(self, triage: Triage) -> None:
+    def __init__(self, triage: Triage, page: LabPage) -> None:
         super().__init__(id="trials")
+        self._page = page
         self.triage = triage
         self.display = False
         self._designs: defaultdict[str, dict[str, Any]] = defaultdict(dict)  # by run
@@ -123,7 +125,8 @@ class LabLink(Widget):
                 raise
             except Exception as error:
                 asked.outcome = cause_of(error)
-                complain(self, asked.question.title, error)
+                if not self._is_in_view(asked):
+                    complain(self, asked.question.title, error)
             else:
                 self._announce(asked, report)
             del self._waiting[0]
@@ -141,9 +144,12 @@ class LabLink(Widget):
         lab = Lab(self.triage.case, asked.run_id, Pace(cancel=asked.cancel, progress=progress))
         return asked.question.ask(lab, Design(**asked.design))
 
+    def _is_in_view(self, asked: Asked) -> bool:
+        return (
+            self.screen.is_active and self._page.is_on_screen and asked in self.triage.asked_here()
+        )
+
     def _announce(self, asked: Asked, report: Report) -> None:
-        """The analyst who has stayed on the node reads the answer there."""
-        node = self.triage.current
-        if not report.answered or node is None or node.node_id != asked.node_id:
+        if not self._is_in_view(asked):
             severity: SeverityLevel = "information" if report.answered else "warning"
             notice(self, asked.question.title, report.headline, severity)

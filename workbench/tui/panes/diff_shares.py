@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
+from itertools import groupby
 from typing import NamedTuple
 
 from workbench.measurements import Attribution, Report
@@ -18,16 +19,19 @@ _COMPARED = 200  # characters of a line, and lines of a file, that are searched 
 class Share(NamedTuple):
     report: Report
     found: Attribution
-    lines: Sequence[int]  # where it is in the diff
+    lines: Sequence[int]  # where it is in the diff; its remark follows the first
 
 
 def place_shares(reading: Reading, body: Sequence[Line]) -> list[Share]:
-    """Where several answers are about the same lines, the newest stands for them."""
+    """One for each removal. Where several took out the same lines, the newest stands for them."""
     shares: dict[object, Share] = {}
-    for report, found in reading.removals:
-        lines = _lines_of(found, body, numbered=report.node_id == reading.node.node_id)
-        key = tuple(lines) or (found.path, found.text)
-        shares.setdefault(key, Share(report, found, lines))
+    for _, removal in groupby(reading.removals, lambda each: (each[0].time, each[1].rank)):
+        reports, parts = zip(*removal, strict=True)
+        numbered = reports[0].node_id == reading.node.node_id
+        largest_first = sorted(parts, key=lambda found: -len(found.text))
+        lines = [at for found in largest_first for at in _lines_of(found, body, numbered)]
+        key = frozenset(lines) or frozenset((found.path, found.text) for found in parts)
+        shares.setdefault(key, Share(reports[0], largest_first[0], lines))
     return list(shares.values())
 
 
@@ -66,13 +70,13 @@ def _figure(found: Attribution) -> str:
 
 def _lines_of(found: Attribution, body: Sequence[Line], numbered: bool) -> list[int]:
     """By number in the node that was asked about; elsewhere by text, as it was or nearly."""
-    texts = {text.strip() for text in printable(found.text).expandtabs(4).split("\n")}
+    texts = {text.strip() for text in printable(found.text).expandtabs(4).split("\n")} - {""}
     code = {
         at: (line.about, line.text.strip())
         for at, line in enumerate(body)
         if isinstance(line.about, Place) and line.about.path == found.path
     }
-    wanted = {text for text in texts if len(text) >= _TELLING} or texts - {""}
+    wanted = {text for text in texts if len(text) >= _TELLING} or texts
     removed = [at for at, (place, text) in code.items() if place.side == "old" and text in wanted]
     if numbered:
         return [

@@ -29,10 +29,15 @@ _KEYS = {
 }
 
 
+def _topic(report: Report) -> tuple[str, str, str]:
+    """Asking the same again replaces the answer."""
+    return report.node_id, report.question, report.subject
+
+
 class LabPage(Page):
     title = "Lab"
     BINDINGS: ClassVar[list[BindingType]] = [
-        bind("enter", "open", "lab.open", "List this report's trials, or go to its node", "trials")
+        bind("enter", "open", "lab.open", "List this report's trials, or go to its node")
     ]
 
     def __init__(self, triage: Triage) -> None:
@@ -57,6 +62,9 @@ class LabPage(Page):
         return (
             f"enter: {counted(len(about.trial_ids), 'trial')}" if isinstance(about, Report) else ""
         )
+
+    def matches(self) -> list[tuple[int, int]]:
+        return []  # a search is of the archive
 
     def lay_out(self) -> None:
         """Tables and curves are drawn to fit, so a new width needs new lines."""
@@ -84,11 +92,11 @@ class LabPage(Page):
         own = [report for report in self.triage.measured.reports if report.node_id == node_id]
         own += (report for report, _ in self.triage.measured.removals(node_id))
         own += (each.outcome for each in asked if isinstance(each.outcome, Report))
-        latest = {(r.node_id, r.question, r.subject): r for r in sorted(own, key=lambda r: r.time)}
+        latest = {_topic(r): r for r in sorted(own, key=lambda r: r.time)}
         self._reading, self._own = reading, sorted(latest.values(), key=lambda r: r.time)[::-1]
         newest, self._newest = self._newest, (asked[-1:], [r.time for r in self._own[:1]])
         if again and newest == self._newest:
-            self.revise(list(self._lines(reading)) if self.size.width else ())
+            self.revise(list(self._lines(reading)) if self.size.width else self.lines)
         else:
             self.set_lines(())
         self.moved()
@@ -96,7 +104,7 @@ class LabPage(Page):
     def _lines(self, reading: Reading) -> Iterator[Line]:
         unanswered = [a for a in self.triage.asked_here() if not isinstance(a.outcome, Report)]
         for asked in reversed(unanswered):
-            yield Line(one_line(asked.question.title), "strong", backdrop="band", searchable=False)
+            yield Line(one_line(asked.question.title), "strong", backdrop="band")
             if isinstance(asked.outcome, str):
                 yield from (Line(text, "bad") for text in shown_lines(asked.outcome))
                 yield Line("L opens the set-up.", "muted")
@@ -106,7 +114,7 @@ class LabPage(Page):
         for report in self._own:
             title = f"{report.question} {marks.label(reading.view, report.node_id)}"
             title += f" · {report.time:%Y-%m-%d %H:%M} UTC"
-            yield Line(title, "measured", backdrop="band", about=report, searchable=False)
+            yield Line(title, "measured", backdrop="band", about=report)
             yield from self._rendered(report)
             yield Line("", about=report)
         if not (unanswered or self._own):
@@ -121,12 +129,13 @@ class LabPage(Page):
         for segments in console.render_lines(ReportView(report), options, pad=False):
             text = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
             plain = text.plain.rstrip()
-            yield Line(plain, spans=text.spans.copy, about=report, searchable=False, wraps=False)
+            yield Line(plain, spans=text.spans.copy, about=report, wraps=False)
 
     def _elsewhere(self, reading: Reading) -> Iterator[Line]:
-        others = [report for report in self.triage.measured.reports if report not in self._own]
+        shown = set(map(_topic, self._own))
+        others = [report for report in self.triage.measured.reports if _topic(report) not in shown]
         if others:
-            yield Line("On other nodes", "strong", backdrop="band", searchable=False)
+            yield Line("On other nodes", "strong", backdrop="band")
         for report in reversed(others):
             text = f"{marks.label(reading.view, report.node_id)}  {one_line(report.headline)}"
-            yield Line(text, about=report.node_id, searchable=False)
+            yield Line(text, about=report.node_id)

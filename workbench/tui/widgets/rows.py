@@ -40,6 +40,7 @@ class RowList(ScrollView, Generic[R], can_focus=True, inherit_bindings=False):
         self.shows_cursor = True
         self.placeholder = ""  # shown when there are no rows
         self._laid_out_width = 0
+        self._height = 0
         self._base_style = Style()
 
     def draw(self, row: R, width: int) -> Text:
@@ -112,9 +113,12 @@ class RowList(ScrollView, Generic[R], can_focus=True, inherit_bindings=False):
         self.on_resize()  # none is sent if it comes back at the size it had
 
     def on_resize(self) -> None:
+        was, self._height = self._height, self.size.height
         if self.size.width != self._laid_out_width:
             self._laid_out_width = self.size.width
             self.lay_out()
+        elif was and (self._cursor_fits(self._height) or not self._cursor_fits(was)):
+            return  # the cursor was not pushed out of view, so the scroll can stay
         self.place_cursor(self.cursor)
 
     def render_lines(self, crop: Region) -> list[Strip]:
@@ -136,6 +140,9 @@ class RowList(ScrollView, Generic[R], can_focus=True, inherit_bindings=False):
             text.append(" " + self.placeholder[slice(*spans[y])], "muted")
         strip = Strip(text.render(self.app.console)).apply_style(style)
         return strip.adjust_cell_length(self.size.width, style)
+
+    def _cursor_fits(self, height: int) -> bool:
+        return self.scroll_y <= self.cursor and self._end_of(self.cursor) <= self.scroll_y + height
 
     def _refresh_cursor(self) -> None:
         self.refresh_lines(self.cursor, self._end_of(self.cursor) - self.cursor)
