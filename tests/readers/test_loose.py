@@ -1,4 +1,5 @@
 import io
+import json
 import shutil
 import tarfile
 import zipfile
@@ -138,3 +139,25 @@ def test_nesting_has_a_limit(tmp_path):
     write(tmp_path, {"d/" * 45 + "results.tsv": table(*ROWS)})
     with pytest.raises(ArchiveError, match="limit of 40 nested"):
         list(read_archive(tmp_path))
+
+
+def test_a_session_elsewhere_joins_its_commit_and_stays_there(tmp_path):
+    repo = small_run(tmp_path / "repo")
+    kept = repo.hashes[1]
+    call = {"type": "tool_use", "id": "1", "name": "Bash", "input": {"command": "git commit -a"}}
+    result = {"type": "tool_result", "tool_use_id": "1", "content": f"[main {kept}] raise a"}
+    records = (
+        {
+            "type": role,
+            "sessionId": "s",
+            "uuid": role,
+            "message": {"role": role, "content": [block]},
+        }
+        for role, block in (("assistant", call), ("user", result))
+    )
+    session = write(tmp_path / "sessions", {"s.jsonl": "\n".join(map(json.dumps, records))})
+    assert [run.format for run in read_archive(session / "s.jsonl")] == ["claude-code"]
+    case = Case(tmp_path / "case")
+    for paths in ([session, repo.path], [repo.path]):
+        load(case, paths)
+        assert case.sql("SELECT node_id, count(*) FROM messages GROUP BY ALL").rows == [(kept, 2)]

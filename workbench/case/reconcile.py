@@ -17,6 +17,7 @@ def reconcile(fresh: Run, snapshot: Snapshot, journal: Journal) -> Run:
         return fresh
     fresh = _renamed(fresh, _stored_ids(fresh, stored))
     nodes = [_with_lost_code(node, stored, snapshot) for node in fresh.nodes]
+    nodes = _with_lost_transcripts(nodes, run_id, snapshot)
     gone = _worth_keeping(stored, fresh, journal.verdicts(run_id))
     if not gone:
         return replace(fresh, nodes=tuple(nodes))
@@ -105,6 +106,20 @@ def _with_lost_code(node: Node, stored: Run, snapshot: Snapshot) -> Node:
         return node
     changes = snapshot.changes(stored.run_id, node.node_id)
     return replace(node, commit_sha=was.commit_sha, time=was.time, changes=changes)
+
+
+def _with_lost_transcripts(nodes: list[Node], run_id: str, snapshot: Snapshot) -> list[Node]:
+    """A transcript that was attached from another path stays when only the run is loaded again."""
+    read = {message.transcript_id for node in nodes for message in node.messages}
+    sql = "SELECT DISTINCT node_id, transcript_id FROM stored.messages WHERE run_id = ?"
+    bereft = {node for node, transcript in snapshot.rows(sql, run_id) if transcript not in read}
+
+    def restored(node: Node) -> Node:
+        was = snapshot.node(run_id, node.node_id)
+        lost = tuple(message for message in was.messages if message.transcript_id not in read)
+        return replace(node, messages=node.messages + lost, changes=node.changes or was.changes)
+
+    return [restored(node) if node.node_id in bereft else node for node in nodes]
 
 
 def _worth_keeping(stored: Run, fresh: Run, judged: Collection[str]) -> list[str]:

@@ -147,4 +147,4 @@ def _print(case: Case, report: Report, as_json: bool) -> None:
 
     from workbench.display.report import ReportView
 
-    Console(width=None if sys.stdout.isatty() else 160).print(ReportView(report))
+    Console(width=None if sys.stdout.isatty() else 1000).print(ReportView(report))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from textwrap import fill
 
 from rich import box
 from rich.cells import cell_len
@@ -43,10 +44,8 @@ class ReportView:
                 yield _table([labels, *part])
         if notes := [*_troubles(report), *report.notes]:
             yield Text()
-            listing = Table.grid(padding=(0, 1))
             for note in notes:
-                listing.add_row("•", Text(one_line(note)))
-            yield listing
+                yield Text(fill(one_line(note), width, initial_indent="• ", subsequent_indent="  "))
 
 
 def _quoted(found: Attribution, numbered: bool) -> Iterator[Text]:

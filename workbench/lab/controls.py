@@ -80,7 +80,8 @@ def lagged(study: Study, variants: Sequence[Variant]) -> list[Variant]:
         path, column = _input(study, name)
         for variant in variants:
             late = File(edits.lag(_content(study, variant, path), path, column))
-            found.append(Variant(f"{variant.label}, {name} lagged", {**variant.tree, path: late}))
+            label = f"{variant.label}, {column or path.rpartition('/')[2]} lagged"
+            found.append(Variant(label, {**variant.tree, path: late}))
     return found
 
 

@@ -13,10 +13,19 @@ from workbench.readers.files import is_dead_end, read_text
 from workbench.readers.loose import LooseReader
 from workbench.readers.packed import is_packed
 from workbench.readers.registry import all_readers
+from workbench.readers.transcripts import (
+    Transcript,
+    as_runs,
+    attach,
+    looks_like_transcript,
+    read_transcripts,
+)
 from workbench.text import one_line
 
 MAX_DEPTH = 40  # folders; real runs nest to about 10
 MAX_NODES = 2_000_000
+
+_LOGS = (".json", ".jsonl", ".ndjson", ".eval")
 
 
 @dataclass(frozen=True)
@@ -38,8 +47,13 @@ def read_archive(
     readers = all_readers(unread)
     roots = [paths] if isinstance(paths, Path) else paths
     searches = [_Search(root, readers, options or ReadOptions(), progress) for root in roots]
+    # A session may lie under one path and the repository that it worked on under another.
+    unattached = [transcript for search in searches for transcript in search.transcripts()]
     for search in searches:
-        yield from search.runs()
+        for run in search.runs():
+            run, unattached = attach(run, unattached) if unattached else (run, [])
+            yield run
+    yield from as_runs(unattached)
     for search in searches:
         search.finish(unread)
 
@@ -62,8 +76,22 @@ class _Search:
         self._options = options if path.is_dir() else replace(options, file=self._given.name)
         self._folders = list(self._walk())
 
+    def transcripts(self) -> Iterator[Transcript]:
+        for folder in self._folders:
+            files = (folder.path / name for name in sorted(folder.names) if name.endswith(_LOGS))
+            whole = [] if self._options.file else [folder.path]
+            for path in (p for p in (*whole, *files) if looks_like_transcript(p, self._root)):
+                self._progress(f"Reading {one_line(path.name)}")
+                try:
+                    yield from read_transcripts(path, self._root)
+                    self._found = True
+                except ArchiveError as error:
+                    self._failures.append((path, error))
+
     def runs(self) -> Iterator[Run]:
         """Loose files count only outside the folders that a reader has taken."""
+        if self._options.file and self._found:  # the file is a transcript
+            return
         taken: set[Path] = set()
         for folder in self._folders:
             free = taken.isdisjoint(folder.path.parents)
