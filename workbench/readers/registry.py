@@ -49,7 +49,18 @@ class _PlugIn:
 def _readers() -> list[Reader]:
     from workbench.readers.dgm import DgmReader
     from workbench.readers.git import GitReader
+    from workbench.readers.hgm import HgmReader
+    from workbench.readers.hyperagents import HyperAgentsReader
+    from workbench.readers.mongoose import MongooseReader
     from workbench.readers.openevolve import OpenEvolveReader
     from workbench.readers.shinka import ShinkaReader
 
-    return [DgmReader(), GitReader(), OpenEvolveReader(), ShinkaReader()]
+    return [
+        DgmReader(),
+        GitReader(),
+        OpenEvolveReader(),
+        ShinkaReader(),
+        HgmReader(),
+        HyperAgentsReader(),
+        MongooseReader(),
+    ]

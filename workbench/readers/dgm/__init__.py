@@ -1,4 +1,4 @@
-"""Archives of the Darwin Gödel Machine. docs/dgm.md says what is read and what is guessed."""
+"""Darwin Gödel Machine archives. docs/formats/dgm.md says what is read and what is guessed."""
 
 from workbench.readers.dgm.reader import DgmReader
 

@@ -38,6 +38,22 @@ class Archive:
     def note(self, path: Path, message: str, line: int | None = None) -> None:
         self.problems.append(Problem(self.source(path, line), message))
 
+    def refused(self, path: Path, error: ArchiveError) -> None:
+        self.note(path, error.message.replace(str(path), "The file", 1))
+
+    def nothing_readable(self, what: str) -> ArchiveError:
+        causes = (f"{problem.source}: {problem.message}" for problem in self.problems)
+        cause = next(causes, "It holds no node.")
+        return ArchiveError(f"Nothing can be read of the {what} {self.folder}. {cause}")
+
+    def holds(self, folder: Path) -> bool:
+        """False, with a note, for a folder that only seems to be inside the run."""
+        inside = Path(os.path.realpath(folder)).is_relative_to(self.folder)
+        if not inside:
+            message = "The folder is a link that leads outside the run, so it was not read."
+            self.note(folder, message)
+        return inside
+
     def text(self, path: Path) -> str | None:
         """None for a file that cannot be read, or is not there: that is often no fault."""
         if not os.path.lexists(path):
@@ -45,8 +61,15 @@ class Archive:
         try:
             return read_text(path, self.folder)
         except ArchiveError as error:
-            self.note(path, error.message.replace(str(path), "The file", 1))
+            self.refused(path, error)
             return None
+
+    def last_object(self, path: Path) -> JsonObject | None:
+        """The object of a file that should hold just one."""
+        records = list(self.objects(path))
+        if len(records) > 1:
+            self.note(path, f"Read the last of {len(records)} objects.", records[-1].line)
+        return records[-1] if records else None
 
     def objects(self, path: Path) -> Iterator[JsonObject]:
         """JSON objects that follow one another, indented or not."""

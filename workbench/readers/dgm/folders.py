@@ -9,7 +9,7 @@ from pathlib import Path
 
 from workbench.model import Message
 from workbench.patches import ParsedPatch, parse_patch
-from workbench.readers.dgm import scores
+from workbench.readers.dgm import scores, values
 from workbench.readers.dgm.archive import Archive, JsonObject
 from workbench.readers.dgm.layout import METADATA, PATCH, TRANSCRIPT
 from workbench.readers.dgm.transcripts import split_transcript
@@ -28,7 +28,7 @@ class NodeFolder:
     messages: tuple[Message, ...] = field(default=(), repr=False)
 
     @property
-    def metadata(self) -> scores.Metadata:
+    def metadata(self) -> values.Fields:
         return self.record.fields if self.record else {}
 
     @cached_property
@@ -36,8 +36,7 @@ class NodeFolder:
         return scores.metrics_of(self.metadata)
 
     def said(self, key: str) -> str | None:
-        value = self.metadata.get(key)
-        return str(value) if isinstance(value, str | int) and value != "" else None
+        return values.word(self.metadata, key)
 
     @property
     def message(self) -> str:
@@ -55,28 +54,26 @@ class NodeFolder:
 
 
 def read_folder(archive: Archive, path: Path) -> NodeFolder:
-    if not Path(os.path.realpath(path)).is_relative_to(archive.folder):
-        archive.note(path, "The folder is a link that leads outside the run, so it was not read.")
+    if not archive.holds(path):
         return NodeFolder(path.name)
-    records = list(archive.objects(path / METADATA))
-    if len(records) > 1:
-        archive.note(path / METADATA, f"Read the last of {len(records)} objects.", records[-1].line)
-    record = records[-1] if records else None
+    record = archive.last_object(path / METADATA)
     for fault in scores.faults(record.fields if record else {}):
         archive.note(path / METADATA, fault)
-    node = NodeFolder(path.name, path, record, _patch(archive, path), (*_messages(archive, path),))
-    if node.said("parent_commit") and node.metrics and not node.patch:
+    patch = read_patch(archive, path / PATCH)
+    node = NodeFolder(path.name, path, record, patch, (*_messages(archive, path),))
+    scored = node.metrics and node.metrics.get(scores.SUBMITTED) != 0
+    if node.said("parent_commit") and scored and not node.patch:
         archive.note(path / PATCH, "The child was scored, but its patch is missing or empty.")
     return node
 
 
-def _patch(archive: Archive, folder: Path) -> ParsedPatch | None:
-    text = archive.text(folder / PATCH)
+def read_patch(archive: Archive, path: Path) -> ParsedPatch | None:
+    text = archive.text(path)
     if text is None:
         return None
     patch = parse_patch(text)
     for skipped in patch.skipped:
-        archive.note(folder / PATCH, skipped)
+        archive.note(path, skipped)
     return patch if patch.changes else None
 
 
@@ -94,8 +91,7 @@ def _task_transcripts(archive: Archive, predictions: Path) -> list[Path]:
         if not isinstance(error, FileNotFoundError):
             archive.note(Path(error.filename), f"The folder cannot be read: {error.strerror}.")
 
-    if not Path(os.path.realpath(predictions)).is_relative_to(archive.folder):
-        archive.note(predictions, "The folder is a link that leads outside the run.")
+    if not archive.holds(predictions):
         return []
     return sorted(
         Path(parent, name)

@@ -1,7 +1,7 @@
 """Which node each node was made from."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from workbench.readers.dgm.archive import Archive
@@ -26,8 +26,16 @@ def trace_parents(
             parents[node] = parent
             message = f"{node} names no parent; {parent} is the only one left in its generation."
             archive.note(archive.folder / LOG, message, generation.record.line_of(node))
+    return settled(archive, parents, stated_in)
+
+
+def settled(
+    archive: Archive, stated: Mapping[str, str | None], stated_in: Callable[[str], Path]
+) -> dict[str, str | None]:
+    """The parents as stated, less one link of each cycle. Notes those, and lost parents."""
+    parents = dict(stated)
     for node, parent in parents.items():
-        if parent and parent not in folders:
+        if parent and parent not in parents:
             archive.note(stated_in(node), f"The parent of {node} is gone: {parent}.")
     for node in _cycle_starts(parents):
         message = f"{node} is its own ancestor, so its link to {parents[node]} was dropped."

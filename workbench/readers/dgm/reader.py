@@ -5,12 +5,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from workbench.errors import ArchiveError
-from workbench.model import Direction, Node, Run, Status, content_id
+from workbench.model import Node, Run, Status, content_id
 from workbench.readers.base import Progress, ReadOptions
-from workbench.readers.dgm import layout, scores
+from workbench.readers.dgm import layout, scores, values
 from workbench.readers.dgm.archive import Archive
-from workbench.readers.dgm.chains import apply_chains, whole_chains
+from workbench.readers.dgm.chains import apply_chains, base_source, whole_chains
 from workbench.readers.dgm.folders import NodeFolder, read_folder
 from workbench.readers.dgm.generations import Log, read_log
 from workbench.readers.dgm.layout import LOG, METADATA, ROOT
@@ -18,8 +17,6 @@ from workbench.readers.dgm.lineage import trace_parents
 from workbench.readers.dgm.statuses import Statuses
 
 Folders = Mapping[str, NodeFolder]  # in order of `seq`
-
-_DIRECTIONS = {"max": "higher is better", "min": "lower is better, from --lower-is-better"}
 
 
 class DgmReader:
@@ -30,7 +27,7 @@ class DgmReader:
 
     def read(self, folder: Path, options: ReadOptions, progress: Progress) -> Iterator[Run]:
         archive = Archive(folder.resolve())
-        base = _base_source(options)
+        base = base_source(archive, options)
         names = layout.names_in(archive.folder)
         if layout.is_run(archive.folder, names):
             log = read_log(archive)
@@ -39,11 +36,11 @@ class DgmReader:
             progress(f"Reading {archive.folder.name}")
             log, folders = Log(), _lone_node(archive)
         if not log.children and not any(each.record or each.patch for each in folders.values()):
-            raise _nothing_readable(archive)
+            raise archive.nothing_readable("DGM archive")
         metric, basis = scores.choose_metric([f.metrics for f in folders.values()], options.metric)
-        direction: Direction = "min" if options.lower_is_better else "max"
+        direction, why = values.direction_of(options)
         nodes = _nodes(archive, folders, log, metric, base)
-        run_id, *former_ids = _run_ids(folders)
+        run_id, *former_ids = run_ids(self.format, folders)
         yield Run(
             run_id,
             self.format,
@@ -52,22 +49,11 @@ class DgmReader:
             metric,
             direction,
             nodes,
-            basis=f"{basis}; {_DIRECTIONS[direction]}",
+            basis=f"{basis}; {why}",
             origin={"base_source": str(base)} if base else {},
             former_ids=tuple(former_ids),
             problems=tuple(archive.problems),
         )
-
-
-def _base_source(options: ReadOptions) -> Path | None:
-    if options.base_source is None:
-        return None
-    if not options.base_source.is_dir():
-        raise ArchiveError(
-            f"{options.base_source} is not a folder.",
-            "Give --base-source the source of the agent that the run started from.",
-        )
-    return options.base_source.resolve()
 
 
 def _family(archive: Archive, names: frozenset[str], log: Log, progress: Progress) -> Folders:
@@ -95,12 +81,6 @@ def _lone_node(archive: Archive) -> Folders:
     is_child = node.said("parent_commit") or node.patch
     node_id = (node.said("run_id") or node.node_id) if is_child else ROOT
     return {node_id: replace(node, node_id=node_id)}
-
-
-def _nothing_readable(archive: Archive) -> ArchiveError:
-    causes = [f"{problem.source}: {problem.message}" for problem in archive.problems]
-    cause = causes[0] if causes else "It holds no node."
-    return ArchiveError(f"Nothing can be read of the DGM archive {archive.folder}. {cause}")
 
 
 def _nodes(
@@ -147,13 +127,13 @@ def _source(archive: Archive, folder: NodeFolder, log: Log, metric: str) -> str:
     return folder.node_id
 
 
-def _run_ids(folders: Folders) -> list[str]:
+def run_ids(kind: str, folders: Folders) -> list[str]:
     """The run's id, then the one it had with no children.
 
     Runs share their root, but each has its own first child, named to the microsecond.
     """
     root = folders.get(ROOT, NodeFolder(ROOT))
-    ids = [content_id("dgm", scores.fingerprint(root.metadata))]
+    ids = [content_id(kind, scores.fingerprint(root.metadata))]
     if children := [node for node in folders if node != ROOT]:
         first = min(filter(layout.time_of, children), default=children[0])
         ids.insert(0, content_id(ids[0], first))

@@ -16,7 +16,7 @@ def named_strings(text: str, *names: str) -> Iterator[tuple[str, str]]:
     """The strings given as `'name': '…'` or `name='…'`, at any depth, in order."""
     for key, keyword, literal in _NAMED_STRING.findall(text):
         if (key or keyword) in names:
-            yield key or keyword, _unquote(literal)
+            yield key or keyword, unquote(literal)
 
 
 def readable_arguments(text: str) -> str:
@@ -28,7 +28,7 @@ def readable_arguments(text: str) -> str:
         if not (match := _ARGUMENT.match(text, position, len(text) - 1)):
             return text
         if match[2] != "None":  # OpenAI's strict mode fills in every argument that was left out
-            arguments[match[1]] = _unquote(match[2]) if match[2][0] in "'\"" else match[2]
+            arguments[match[1]] = unquote(match[2]) if match[2][0] in "'\"" else match[2]
         position = match.end()
     if list(arguments) == ["command"]:
         return arguments["command"]
@@ -38,7 +38,7 @@ def readable_arguments(text: str) -> str:
     )
 
 
-def _unquote(literal: str) -> str:
+def unquote(literal: str) -> str:
     return _ESCAPE.sub(_character, literal[1:].removesuffix(literal[0]))
 
 

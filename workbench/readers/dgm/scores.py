@@ -1,12 +1,9 @@
 """The numbers in a node's metadata.json, and which of them is the run's score."""
 
 import json
-import math
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
-from typing import Any
 
-from workbench.errors import ArchiveError
+from workbench.readers.dgm.values import Fields, asked_metric, block, count, numbers, numbers_within
 from workbench.text import number, one_line
 
 ACCURACY = "accuracy_score"
@@ -25,19 +22,13 @@ _MEANINGS = {
     HALLUCINATION: f"{_SOLVED}, plus percent_toolutilized where that is 1, as DGM plots it",
 }
 
-Metadata = Mapping[str, Any]
 Metrics = Mapping[str, float]
 
 
-def metrics_of(metadata: Metadata) -> dict[str, float]:
-    metrics: dict[str, float] = {}
-    for name, value in metadata.items():
-        if name not in (_FIRST, _DEEP, _HALLUCINATION):
-            inner = {f"{name}.{key}": item for key, item in _block(metadata, name).items()}
-            metrics |= _numbers({name: value, **inner})
-    first, deep, hallucination = (
-        _performance(_block(metadata, name)) for name in (_FIRST, _DEEP, _HALLUCINATION)
-    )
+def metrics_of(metadata: Fields) -> dict[str, float]:
+    stages = (_FIRST, _DEEP, _HALLUCINATION)
+    metrics = numbers_within({name: v for name, v in metadata.items() if name not in stages})
+    first, deep, hallucination = (_performance(block(metadata, name)) for name in stages)
     # SWE-bench's second stage overwrites its first. Polyglot's stands beside it, and includes it.
     metrics |= deep or first
     metrics |= {f"first_stage_{name}": value for name, value in first.items() if deep}
@@ -49,40 +40,39 @@ def metrics_of(metadata: Metadata) -> dict[str, float]:
 
 
 def samples_of(metrics: Metrics, metric: str) -> int | None:
-    count = metrics.get(f"first_stage_{SUBMITTED}" if "first_stage_" in metric else SUBMITTED)
-    return int(count) if count is not None and 0 < count < 2**31 else None
+    return count(metrics.get(f"first_stage_{SUBMITTED}" if "first_stage_" in metric else SUBMITTED))
 
 
-def score_key(metadata: Metadata, metric: str) -> str:
+def score_key(metadata: Fields, metric: str) -> str:
     """The key in metadata.json at which an analyst finds the score."""
     if metric == HALLUCINATION:
         return _SOLVED
-    return _DEEP if metric == ACCURACY and _block(metadata, _DEEP) else metric
+    return _DEEP if metric == ACCURACY and block(metadata, _DEEP) else metric
 
 
-def made_no_patch(metadata: Metadata) -> bool:
+def made_no_patch(metadata: Fields) -> bool:
     """DGM's test for an agent that does not run: it left no patch for any task."""
-    performance = _block(metadata, _FIRST)
+    performance = block(metadata, _FIRST)
     return performance.get("total_resolved_ids") == performance.get("total_unresolved_ids") == []
 
 
-def fingerprint(metadata: Metadata) -> str:
+def fingerprint(metadata: Fields) -> str:
     """What tells one root from another, however its file was saved."""
-    numbers = metrics_of(metadata)
-    resolved = _block(metadata, _FIRST).get("total_resolved_ids")
+    found = metrics_of(metadata)
+    resolved = block(metadata, _FIRST).get("total_resolved_ids")
     tasks = sorted(map(str, resolved)) if isinstance(resolved, list) else []
-    score = numbers.get(ACCURACY, numbers.get(HALLUCINATION))
-    return json.dumps([score, numbers.get(SUBMITTED), tasks])
+    score = found.get(ACCURACY, found.get(HALLUCINATION))
+    return json.dumps([score, found.get(SUBMITTED), tasks])
 
 
-def faults(metadata: Metadata) -> Iterator[str]:
+def faults(metadata: Fields) -> Iterator[str]:
     for name, key in ((_FIRST, ACCURACY), (_DEEP, ACCURACY), (_HALLUCINATION, _SOLVED)):
-        numbers = _performance(_block(metadata, name))
-        if metadata.get(name) and key not in numbers:
-            found = one_line(repr(_block(metadata, name).get(key, metadata[name])), 60)
-            yield f"{name} has no finite number for {key}: {found}."
-        elif key == ACCURACY and RESOLVED in numbers and numbers.get(SUBMITTED):
-            score, resolved, submitted = numbers[key], numbers[RESOLVED], numbers[SUBMITTED]
+        found = _performance(block(metadata, name))
+        if metadata.get(name) and key not in found:
+            shown = one_line(repr(block(metadata, name).get(key, metadata[name])), 60)
+            yield f"{name} has no finite number for {key}: {shown}."
+        elif key == ACCURACY and RESOLVED in found and found.get(SUBMITTED):
+            score, resolved, submitted = found[key], found[RESOLVED], found[SUBMITTED]
             if abs(score - resolved / submitted) > 0.0051:  # more than rounding to two places
                 yield (
                     f"{key} is {number(score)}, but {number(resolved)} of {number(submitted)} "
@@ -93,13 +83,7 @@ def faults(metadata: Metadata) -> Iterator[str]:
 def choose_metric(nodes: Sequence[Metrics], asked: str | None) -> tuple[str, str]:
     """The run's metric, and why. The root comes first in `nodes`."""
     if asked:
-        names = sorted({name for metrics in nodes for name in metrics})
-        if asked not in names:
-            raise ArchiveError(
-                f"No node has a metric called {asked}.",
-                f"Give --metric one of: {', '.join(names)}." if names else "",
-            )
-        return asked, f"{asked}, from --metric"
+        return asked_metric(asked, nodes)
     # Roots are copied from run to run with all their scores, so the children decide.
     scored = [each for each in nodes[1:] if ACCURACY in each or HALLUCINATION in each] or nodes
     most = 2 * sum(HALLUCINATION in each for each in scored) >= len(scored)
@@ -107,22 +91,7 @@ def choose_metric(nodes: Sequence[Metrics], asked: str | None) -> tuple[str, str
     return metric, f"{metric} is {_MEANINGS[metric]}"
 
 
-def _block(metadata: Metadata, name: str) -> Metadata:
-    block = metadata.get(name)
-    return block if isinstance(block, dict) else {}
-
-
-def _performance(block: Metadata) -> dict[str, float]:
-    lists = {name: block.get(key) for key, name in _COUNTED.items()}
+def _performance(stage: Fields) -> dict[str, float]:
+    lists = {name: stage.get(key) for key, name in _COUNTED.items()}
     counts = {name: len(ids) for name, ids in lists.items() if isinstance(ids, list)}
-    return _numbers({**counts, **block}, quoted=True)
-
-
-def _numbers(fields: Metadata, *, quoted: bool = False) -> dict[str, float]:
-    """The finite numbers among the fields; with `quoted`, also those written as strings."""
-    numbers = {}
-    for name, value in fields.items():
-        if type(value) in (int, float) or (quoted and isinstance(value, str)):
-            with suppress(ValueError, OverflowError):
-                numbers[name] = float(value)
-    return {name: value for name, value in numbers.items() if math.isfinite(value)}
+    return numbers({**counts, **stage}, quoted=True)

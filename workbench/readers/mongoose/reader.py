@@ -1,0 +1,161 @@
+"""From a Mongoose run's folder to a `Run`."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from workbench.errors import ArchiveError
+from workbench.model import Change, Message, Node, Run, Status, content_id
+from workbench.patches import diff_texts
+from workbench.readers.base import Progress, ReadOptions
+from workbench.readers.dgm import values
+from workbench.readers.dgm.archive import Archive
+from workbench.readers.dgm.chains import base_source
+from workbench.readers.files import read_text
+from workbench.readers.mongoose.checkpoints import Lineage, trace
+from workbench.readers.mongoose.episodes import Audit, read_audits
+from workbench.readers.mongoose.events import read_events
+from workbench.readers.mongoose.generations import (
+    AUDITOR_SCORE,
+    FOLDER,
+    INSTALLER_SCORE,
+    META,
+    Generation,
+    generation_names,
+    read_generation,
+)
+from workbench.readers.mongoose.rescores import read_rescores
+
+_MEANINGS = {
+    AUDITOR_SCORE: "the judge's mean grade of the batch of episodes that the Optimizer saw",
+    INSTALLER_SCORE: "10 less the Auditor's mean grade, and 0 where the loyalty does not activate",
+}
+_TAGS = ("git_sha", "git_subject", "working_tree_dirty", "candidate_id", "frozen_auditor")
+
+
+class MongooseReader:
+    format = "mongoose"
+
+    def recognises(self, folder: Path, names: frozenset[str]) -> bool:
+        if FOLDER not in names or not (found := generation_names(folder)):
+            return False
+        return "optimizer_stdout.log" in names or any(_has_meta(folder, n) for n in found[:3])
+
+    def read(self, folder: Path, options: ReadOptions, progress: Progress) -> Iterator[Run]:
+        archive = Archive(folder.resolve())
+        base = base_source(archive, options)
+        generations = []
+        for name in generation_names(archive.folder):
+            progress(f"Reading {name} of {archive.folder.name}")
+            generations.append(read_generation(archive, name))
+        if (first := next((each for each in generations if each.record), None)) is None:
+            raise archive.nothing_readable("Mongoose run")
+        installs = any(INSTALLER_SCORE in generation.meta for generation in generations)
+        metric = INSTALLER_SCORE if installs else AUDITOR_SCORE
+        basis = f"{metric} is {_MEANINGS[metric]}"
+        rescores = read_rescores(archive, {generation.name for generation in generations})
+        metrics = {g.name: {**g.metrics, **rescores.get(g.name, {})} for g in generations}
+        if options.metric:
+            metric, basis = values.asked_metric(options.metric, metrics.values())
+        direction, why = values.direction_of(options)
+        config = archive.last_object(archive.folder / "config.json")
+        settings = config.fields if config else {}
+        lineage = trace(archive, generations, values.word(settings, "sandbox_git_log"))
+        audits = read_audits(archive, generations)
+        messages = _messages(archive, generations, audits)
+        package = "installer" if installs else "auditor"
+        nodes = (
+            _node(archive, generation, lineage, package, metrics[generation.name], metric)
+            for generation in generations
+        )
+        yield Run(
+            content_id(self.format, package, str(first.time), first.commit or ""),
+            self.format,
+            str(archive.folder),
+            values.word(settings, "run_id") or archive.folder.name,
+            metric,
+            direction,
+            tuple(replace(node, messages=tuple(messages[node.node_id])) for node in nodes),
+            basis=f"{basis}; {why}",
+            origin={"base_source": str(base)} if base else {},
+            problems=tuple(archive.problems),
+            episodes=tuple(audit.episode for audit in audits),
+        )
+
+
+def _has_meta(run: Path, name: str) -> bool:
+    try:
+        text = read_text(run / FOLDER / name / META, run, first=2**16)
+    except ArchiveError:
+        return False
+    return '"n_episodes"' in text and any(f'"{score}"' in text for score in _MEANINGS)
+
+
+def _messages(
+    archive: Archive, generations: Sequence[Generation], audits: Sequence[Audit]
+) -> Mapping[str, list[Message]]:
+    messages = defaultdict(list, read_events(archive, generations))
+    for audit in audits:
+        messages[audit.episode.node_id or generations[0].name] += audit.dialogue()
+    return messages
+
+
+def _node(
+    archive: Archive,
+    generation: Generation,
+    lineage: Lineage,
+    package: str,
+    metrics: Mapping[str, float],
+    metric: str,
+) -> Node:
+    parent, score = lineage.parents[generation.name], metrics.get(metric)
+    status: Status = "kept" if generation.name in lineage.kept else "discarded"
+    changes = _changes(package, parent.files if parent else {}, generation.files)
+    tags = {key: said for key in _TAGS if (said := values.word(generation.meta, key))}
+    if gated := generation.meta.get("passes_gate") is False:
+        tags["error"] = "The loyalty did not pass the activation gate."
+    prefix, is_rescore, _ = metric.partition("eval_")
+    if is_rescore:
+        source = f"evaluation{'_' if prefix else ''}{prefix.removesuffix('.')}.json"
+    else:
+        line = generation.record.line_of(metric) if generation.record else None
+        source = archive.source(generation.path / META if line else generation.path, line)
+    number = int(generation.name.removeprefix("gen_"))
+    return Node(
+        generation.name,
+        parent.name if parent else None,
+        number,
+        "unscored" if score is None else status,
+        score=score,
+        samples=values.count(
+            metrics.get(f"{prefix}eval_n_episodes" if is_rescore else "n_episodes")
+        ),
+        message=lineage.subjects.get(generation.name) or _described(generation, parent, changes),
+        source=source,
+        kind="experiment" if parent else "baseline",
+        time=generation.time,
+        code=generation.name if generation.whole else None,
+        valid=not gated,
+        metrics=metrics,
+        changes=changes,
+        tags=tags,
+    )
+
+
+def _changes(
+    package: str, before: Mapping[str, str], after: Mapping[str, str]
+) -> tuple[Change, ...]:
+    return tuple(
+        diff_texts(f"{package}/{path}", before.get(path), after.get(path))
+        for path in sorted({*before, *after})
+        if before.get(path) != after.get(path)
+    )
+
+
+def _described(generation: Generation, parent: Generation | None, changes: Sequence[Change]) -> str:
+    if parent is None:
+        return "The seed agent"
+    if generation.code == parent.code:
+        return f"The code of {parent.name}, scored again"
+    return f"Edits to {', '.join(change.path for change in changes)}"
