@@ -28,6 +28,9 @@ _TABLES = {
                  scorer TEXT, seed INTEGER, value DOUBLE, cause TEXT, metrics TEXT, series TEXT,
                  command TEXT, patch TEXT, environment TEXT, output TEXT, seconds DOUBLE,
                  time TIMESTAMP, content TEXT, PRIMARY KEY (content, trial_id)""",
+    "opinions": """entry INTEGER PRIMARY KEY, run_id TEXT, node_id TEXT, model TEXT, status TEXT,
+                   opinion TEXT, confidence DOUBLE, reason TEXT, quotes TEXT, cost DOUBLE,
+                   time TIMESTAMP, content TEXT""",
     "reports": """entry INTEGER PRIMARY KEY, run_id TEXT, node_id TEXT, question TEXT,
                   subject TEXT, report TEXT""",
 }

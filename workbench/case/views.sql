@@ -68,6 +68,12 @@ FROM (
     FROM reports
 );
 
+CREATE VIEW opinions AS
+SELECT * EXCLUDE (entry, content) REPLACE (quotes::JSON AS quotes)
+FROM journal.opinions
+QUALIFY entry = max(entry) OVER (PARTITION BY run_id, node_id, model)
+ORDER BY entry;
+
 -- A lead is measured once the lab has removed lines that one of its nodes wrote.
 CREATE VIEW leads AS
 SELECT lead.*, if(

@@ -33,7 +33,7 @@ class PatchFile:
 
 def read_patches(files: Iterable[Path], within: Path, problems: list[Problem]) -> list[PatchFile]:
     """In the order of their names, with 2 before 10."""
-    patches = []
+    patches: list[PatchFile] = []
     for file in sorted(files, key=lambda path: _natural(path.name)):
         try:
             mails = [mail for mail in _MAIL_START.split(read_text(file, within)) if mail.strip()]

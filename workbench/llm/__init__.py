@@ -1,0 +1,1 @@
+"""The one way in which a model is called."""
