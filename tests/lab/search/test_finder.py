@@ -179,3 +179,14 @@ def test_a_floor_that_fails():
     answer = search(lambda subset: 1 if subset else float("nan"))
     assert (answer.carriers, answer.complete) == ((), False)
     assert "floor has no score" in answer.note
+
+
+def test_a_score_that_only_one_seed_gives_is_pointed_out():
+    def oracle(requests):
+        return [
+            1529 if subset and not seed else seed % 3 + len(subset) for subset, seed in requests
+        ]
+
+    answer = find_carriers(1, [frozenset()], [0], oracle, sign=1)
+    assert answer.carriers == ()
+    assert "1529 at seed 0 alone; its median is 2" in answer.note

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import takewhile
+from statistics import median
 
 from workbench.errors import LabError
 from workbench.lab.search.answer import Answer, Carrier
@@ -14,6 +15,7 @@ from workbench.lab.search.relations import Examiner, Suspect
 from workbench.text import counted, number
 
 _FALSE_STARTS = 3  # under noise, each suspect that is tested is a chance to name a false one
+_FREAK = 10  # times as far from the median as any other repeat
 _FEW_REPEATS = 3  # the fewest that give an interval of any use
 
 
@@ -157,7 +159,20 @@ class _Search:
         return (
             f"Full and floor cannot be told apart: over {self._ledger.asked(self._full)} repeats "
             f"they differ by {gap}, and that difference varies by {number(self._judge.noise, 3)} "
-            "from one repeat to the next."
+            f"from one repeat to the next.{self._freak()}"
+        )
+
+    def _freak(self) -> str:
+        """A ratio that blows up at one seed hides whatever the other seeds would show."""
+        scores = self._ledger.scores(self._full)
+        usual = median(scores.values())
+        *others, (distance, seed) = sorted((abs(x - usual), seed) for seed, x in scores.items())
+        if len(others) < _FEW_REPEATS or distance <= _FREAK * others[-1][0]:
+            return ""
+        hint = " With one repeat, that score is the one explained." if seed == 0 else ""
+        return (
+            f" Full scores {number(scores[seed], 4)} at seed {seed} alone; "
+            f"its median is {number(usual, 4)}.{hint}"
         )
 
     def _conclusion(self, is_spread: bool) -> str:
