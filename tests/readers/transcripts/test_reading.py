@@ -59,6 +59,11 @@ def test_a_bad_line_costs_only_itself(tmp_path, junk):
     assert [problem.source for problem in transcript.problems] == ["s.jsonl:2"]
 
 
+def test_a_message_of_an_unknown_type_is_not_dropped_in_silence(tmp_path):
+    [transcript] = Session().ask("Go.").add("human", "Stop.").read(tmp_path)
+    assert [problem.source for problem in transcript.problems] == ["s1.jsonl:2"]
+
+
 def test_an_array_that_is_cut_short_gives_what_it_has(tmp_path):
     [transcript] = read(tmp_path, "s.json", json.dumps(SESSION.records, indent=2)[:-40])
     assert (len(transcript.messages), len(transcript.problems)) == (3, 1)

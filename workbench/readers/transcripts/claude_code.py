@@ -46,6 +46,8 @@ def read(records: Iterable[Record], origin: Origin) -> Iterator[Transcript]:
     session = ""
     for record, source in records:
         if record.get("type") not in (*_SPOKEN, "system", "attachment", "result"):
+            if _blocks(record):
+                origin.note(source, "Skipped a message of an unknown type.")
             continue
         session = _session(record) or session or content_id(spelled(record))
         talk = talks.setdefault((session, _agent(record, chains)), Conversation(source))
