@@ -1,0 +1,1 @@
+"""Edits of Python, by its syntax."""
