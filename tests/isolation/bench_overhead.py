@@ -32,14 +32,14 @@ def run_in(sandbox, job):
     assert outcome.ending == "ok", outcome
 
 
-def medians(runners, repeats):
+def timings(runners, repeats):
     times = {name: [] for name in runners}
     for _ in range(repeats):  # in turn, so that a busy moment falls on all alike
         for name, run in runners.items():
             started = time.perf_counter()
             run()
             times[name].append(time.perf_counter() - started)
-    return {name: statistics.median(seconds) for name, seconds in times.items()}
+    return times
 
 
 def main():
@@ -49,11 +49,15 @@ def main():
             job = Job(command, Path(tree), None, tools.environment, Grants(tools.readable))
             bare = partial(subprocess.run, command, shell=True, check=True, env=tools.environment)
             runners = {"bare": bare} | {s.name: partial(run_in, s, job) for s in sandboxes()}
-            found = medians(runners, repeats)
+            found = timings(runners, repeats)
         print(command)
         for name, seconds in found.items():
-            added, ratio = seconds - found["bare"], seconds / found["bare"]
-            print(f"  {name:<11}{seconds * 1000:7.1f} ms  {added * 1000:+6.1f} ms  {ratio:6.2f}×")
+            cells = (
+                f"{pick.__name__} {pick(seconds) * 1000:6.1f} ms "
+                f"{pick(seconds) / pick(found['bare']):6.2f}×"
+                for pick in (min, statistics.median)
+            )
+            print(f"  {name:<10}", *cells, sep="   ")
 
 
 if __name__ == "__main__":

@@ -170,7 +170,7 @@ def test_nothing_outlives_the_workbench(run_anyhow, nap, blow, tmp_path):
 def test_other_processes_are_out_of_reach(run, nap):
     with subprocess.Popen(["sleep", nap], env={"PATH": os.defpath, "KEY": "swordfish"}) as other:
         outcome = run(
-            f"kill -9 {other.pid} || prlimit --pid {other.pid} --nofile=1 "
+            f"kill -9 {other.pid} || prlimit --pid {other.pid} --nofile=1 || renice 5 {other.pid} "
             f"|| cat /proc/{other.pid}/environ || echo refused"
         )
         alive = other.poll() is None
@@ -184,6 +184,11 @@ def test_no_capabilities_and_no_terminal(run):
         "cut -d' ' -f7 /proc/self/stat; unshare -U true || echo refused"
     )
     assert outcome.stdout.split() == ["0" * 16, "0" * 16, "1", "0", "refused"]
+
+
+def test_everyday_tools_do_not_complain(run):
+    outcome = run("nice git init -q -b main && git status -s && bash -c 'cat <(echo a)' | awk 1")
+    assert (outcome.stdout, outcome.stderr) == ("a\n", "")
 
 
 def test_jobs_run_side_by_side(run):

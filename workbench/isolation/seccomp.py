@@ -1,6 +1,7 @@
 """The system calls that a job may not make, compiled to a seccomp filter."""
 
 import errno
+import os
 import platform
 import socket
 import struct
@@ -70,9 +71,10 @@ def within_namespaces() -> bytes:
 def without_namespaces() -> bytes:
     """For Landlock: also cut the sockets, processes and file attributes that it does not govern."""
     connected = (socket.SOCK_STREAM, socket.SOCK_SEQPACKET)  # a datagram can be sent anywhere
+    many = (os.PRIO_PGRP, os.PRIO_USER)
     rules = {
         **_always(),
-        **_each("socket utime utimes futimesat setpriority file_setattr", _REFUSE),
+        **_each("socket utime utimes futimesat file_setattr", _REFUSE),
         **_each("shmat shmctl semget semop semctl semtimedop", _REFUSE),
         **_each("msgget msgsnd msgrcv msgctl mq_open mq_unlink", _REFUSE),
         **_each("setxattr lsetxattr fsetxattr setxattrat", _FAIL | errno.EOPNOTSUPP),
@@ -80,7 +82,9 @@ def without_namespaces() -> bytes:
         **_each("chown fchown lchown fchownat", _FAIL),  # with no error: tar and cp insist
         **_each(_BROKERED, _HAND_OVER),
         "socketpair": _allow_only(1, connected, mask=0xF),
-        "prlimit64": _allow_only(0, [0]),  # its own limits, and no other process's
+        # Its own limits and priority, and no other process's.
+        "prlimit64": _allow_only(0, [0]),
+        "setpriority": [_argument(0), *_match(many, _REFUSE), *_allow_only(1, [0])],
         "ioctl": _refuse_any(1, _TERMINAL_INPUT + _FILE_ATTRIBUTES),
     }
     return _compile(rules)

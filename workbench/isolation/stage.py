@@ -33,6 +33,7 @@ class Stage:
             "USER": "sandbox",
             "LANG": "C.UTF-8",
             "TERM": "dumb",
+            "GIT_CONFIG_NOSYSTEM": "1",  # git gives up on a file that it can see but not read
             **self.job.environment,
             **self.variables,
         }
