@@ -227,6 +227,12 @@ def test_files_saved_another_way_read_alike(output, encoding):
     assert read_one(output) == clean
 
 
+def test_numbers_written_another_way_read_alike(output):
+    clean = read_one(output)
+    checkpoint(output, 10, {**LATE, "generation": 3.0, "timestamp": (START + 3) * 1000})
+    assert read_one(output).nodes == clean.nodes
+
+
 @pytest.mark.parametrize(
     "text", ["", "[]", "[" * 100_000, '{"id": ' + "9" * 5000 + "}", '{"code": "x"}'], ids=range(5)
 )

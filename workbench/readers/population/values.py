@@ -33,6 +33,8 @@ def as_list(value: object) -> list[Any]:
 
 def as_text(value: object) -> str:
     """A string or a whole number, as text that can be written to a file. Else nothing."""
+    if isinstance(value, float):
+        return f"{value:.0f}" if value.is_integer() else ""
     if not isinstance(value, str):
         return str(value) if type(value) is int else ""
     return value if value.isascii() else value.encode(errors="replace").decode()
@@ -53,8 +55,9 @@ def as_score(value: object) -> float | None:
 
 
 def as_time(value: object) -> datetime | None:
-    """From seconds since 1970."""
-    if (seconds := as_score(value)) is not None:
+    """From seconds since 1970, or milliseconds where seconds would reach past the year 5000."""
+    if (count := as_score(value)) is not None:
+        seconds = count / 1000 if count > 1e11 else count
         with suppress(OverflowError, OSError, ValueError):
             return datetime.fromtimestamp(seconds, UTC).replace(tzinfo=None)
     return None
