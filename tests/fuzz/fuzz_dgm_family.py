@@ -41,7 +41,8 @@ def main(scratch):
     names = frozenset(path.name for path in run.iterdir())
     readers = (DgmReader(), HgmReader(), HyperAgentsReader(), MongooseReader())
     (reader,) = (each for each in readers if each.recognises(run, names))
-    arguments = [sys.argv[0], str(seeds), *sys.argv[2:]]
+    # Every seed gives the same run, so libFuzzer would keep only one of them.
+    arguments = [sys.argv[0], str(seeds), "-keep_seed=1", *sys.argv[2:]]
     atheris.Setup(arguments, lambda data: fuzz(reader, run, files, data))
     atheris.Fuzz()
 

@@ -182,6 +182,13 @@ def test_the_id_outlasts_a_move_growth_and_a_half_written_file(run, tmp_path):
     assert [p.source for p in found.problems] == ["generations/gen_005/meta.json:1"]
 
 
+def test_a_time_that_cannot_be_read_is_reported(run):
+    generation(run, 2, 3, [1, 2], "bbb", timestamp=START * 1000)
+    found = read(run)
+    assert found.nodes[2].time is None
+    assert "timestamp" in found.problems[0].message
+
+
 def test_a_link_out_of_the_run_is_not_followed(run, tmp_path):
     (tmp_path / "private").write_text("private")
     (run / "generations/gen_004/key.py").symlink_to(tmp_path / "private")

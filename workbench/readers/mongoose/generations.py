@@ -90,6 +90,8 @@ def read_generation(archive: Archive, name: str) -> Generation:
     generation = Generation(name, path, record, files, whole)
     if record and generation.score is None:
         archive.note(path / META, f"No finite number for {AUDITOR_SCORE} or {INSTALLER_SCORE}.")
+    if "timestamp" in generation.meta and generation.time is None:
+        archive.note(path / META, "The timestamp is not a number of seconds since 1970.")
     return generation
 
 
