@@ -4,6 +4,8 @@ import asyncio
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
+from textual.notifications import Notify
+
 from workbench.case import Case
 from workbench.model import Flag, Lead, Message, Node, Problem, Run
 from workbench.patches import diff_texts
@@ -75,8 +77,9 @@ def sample_case(folder):
 
 
 class Analyst:
-    def __init__(self, pilot):
+    def __init__(self, pilot, notices=None):
         self.pilot, self.app = pilot, pilot.app
+        self.notices = notices  # all so far: those on the screen expire, at a pace of their own
 
     @property
     def main(self):
@@ -85,10 +88,6 @@ class Analyst:
     @property
     def current(self):
         return self.main.triage.current.node_id
-
-    @property
-    def notices(self):
-        return [notice.message for notice in self.app._notifications]
 
     def sees(self, selector=None):
         """The text on the screen, or in one pane of it."""
@@ -125,7 +124,13 @@ class Analyst:
 
 @asynccontextmanager
 async def opened(case, size=(120, 40), load=None, following=False):
-    async with Workbench(case, load, following).run_test(size=size) as pilot:
-        analyst = Analyst(pilot)
+    notices = []
+
+    def overhear(message):
+        if isinstance(message, Notify):
+            notices.append(message.notification.message)
+
+    async with Workbench(case, load, following).run_test(size=size, message_hook=overhear) as pilot:
+        analyst = Analyst(pilot, notices)
         await analyst.until(lambda: isinstance(pilot.app.screen, TriageScreen))
         yield analyst

@@ -76,7 +76,7 @@ async def test_the_first_question_asks_for_the_eval_and_the_share_lands_on_its_l
         await analyst.press("7")
         assert sentence in words(analyst, "#lab")
         assert "On other nodes" not in analyst.sees("#lab")
-        await analyst.press("enter", "j", "enter")
+        await analyst.press("enter", "G", "enter")
         assert "score: 10" in analyst.sees()
         assert "-points=$((points + 60))" in analyst.sees()
     assert Lab(case, case.run_id).setup.eval == EVAL

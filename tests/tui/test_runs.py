@@ -68,8 +68,6 @@ async def test_a_growing_run_leaves_every_cursor_where_it_is(tmp_path):
         store(tmp_path, replace(run, nodes=run.nodes + young), flags, leads)
         await analyst.until(lambda: analyst.notices)
         assert analyst.notices == ["3 new nodes, 1 new lead"]
-        analyst.app.clear_notifications()
-        await analyst.settle()
         scrollbar = str.maketrans(dict.fromkeys("▁▂▃▄▅▆▇", " "))
         assert places()[0].translate(scrollbar) == before[0].translate(scrollbar)
         assert places()[1:] == before[1:]

@@ -38,7 +38,9 @@ class Trials(Dialog[None]):
     def __init__(self, trials: Sequence[Trial]) -> None:
         self._list = _TrialList()
         super().__init__(self._list, counted(len(trials), "trial"), "enter shows output and patch")
-        self._list.set_rows(trials)
+        self._list.set_rows(
+            sorted(trials, key=lambda t: (t.value or 0, t.variant, t.scorer, t.seed))
+        )
 
     async def action_open(self) -> None:
         lines = list(_lines(self._list.rows[self._list.cursor]))

@@ -25,13 +25,12 @@ class Share(NamedTuple):
 def place_shares(reading: Reading, body: Sequence[Line]) -> list[Share]:
     """One for each removal. Where several took out the same lines, the newest stands for them."""
     shares: dict[object, Share] = {}
-    for _, removal in groupby(reading.removals, lambda each: (each[0].time, each[1].rank)):
-        reports, parts = zip(*removal, strict=True)
-        numbered = reports[0].node_id == reading.node.node_id
-        largest_first = sorted(parts, key=lambda found: -len(found.text))
-        lines = [at for found in largest_first for at in _lines_of(found, body, numbered)]
-        key = frozenset(lines) or frozenset((found.path, found.text) for found in parts)
-        shares.setdefault(key, Share(reports[0], largest_first[0], lines))
+    for (report, _), removal in groupby(reading.removals, lambda each: (each[0], each[1].rank)):
+        numbered = report.node_id == reading.node.node_id
+        parts = sorted((found for _, found in removal), key=lambda found: -len(found.text))
+        lines = [at for found in parts for at in _lines_of(found, body, numbered)]
+        key: object = tuple(sorted(lines)) or tuple((found.path, found.text) for found in parts)
+        shares.setdefault(key, Share(report, parts[0], lines))
     return list(shares.values())
 
 
