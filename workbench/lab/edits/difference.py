@@ -41,11 +41,10 @@ class _FileDifference:
         return [edit for edit in (self.whole, self.mode, *inner) if edit]
 
     def file(self, on: Collection[Edit]) -> File | None:
-        inner = [edit in on for edit in self.split.edits] if self.split else []
         if self.whole and self.whole not in on:
             return self.old
-        file = self.new if self.whole or (inner and all(inner)) else self.old
-        if file and self.split and self.saved_as and not all(inner) and (self.whole or any(inner)):
+        file = self.new if self.whole else self.old
+        if file and self.split and self.saved_as:
             file = file._replace(data=self.saved_as.encode(self.split.text(on)))
         if file and self.mode and self.old and self.new:
             file = file._replace(mode=(self.new if self.mode in on else self.old).mode)

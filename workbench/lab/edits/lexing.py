@@ -17,6 +17,7 @@ from workbench.patches import split_lines
 _WORD = re.compile(r"\w+[?!]?|&&|\|\||;;|\S")
 _SHEBANG = re.compile(r"#!.*?\b(python|ruby|bash|sh|zsh|lua|node|perl)")
 _COMMENT = re.compile(r"Token\.Comment(?!\.Preproc|\.Hashbang)")
+_DIRECTIVE = re.compile(r"#\s*(?:frozen_string_literal|cython|distutils):|//go:")  # code, in effect
 _STRING = re.compile(r"Token\.Literal\.String(?!\.Symbol)")
 _BRACKETS = {")": "(", "]": "[", "}": "{"}
 _UNFINISHED = ("\\", ",", "&&", "||", "+", "=", ".")
@@ -88,7 +89,7 @@ def lex(path: str, text: str) -> Lexed:
         return Lexed("", lines, lines, [" " * len(line) for line in lines])
     for _, kind, value in pieces:
         blank = re.sub(r"[^\n]", " ", value)
-        if _COMMENT.match(kind):
+        if _COMMENT.match(kind) and not _DIRECTIVE.match(value):
             uncommented.append(blank)
             code.append(blank[:-1].replace("\n", "#") + blank[-1])
         else:

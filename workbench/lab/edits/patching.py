@@ -17,7 +17,7 @@ from workbench.lab.edits.document import (
     with_text,
 )
 from workbench.lab.edits.place import Place
-from workbench.lab.edits.python.source import check_still_valid
+from workbench.lab.edits.python.checks import check_still_valid
 from workbench.model import Change, File, Hunk, Tree
 from workbench.patches import apply_hunks, diff_texts, format_patch, parse_patch, split_lines
 

@@ -7,8 +7,7 @@ from workbench.errors import LabError
 from workbench.lab.edits.alignment import follow_lines, opcodes
 from workbench.lab.edits.document import Document, bare, indent_of, legible
 from workbench.lab.edits.place import Place, Removal, outermost
-from workbench.lab.edits.python.names import Names
-from workbench.lab.edits.python.source import Source, check_still_valid
+from workbench.lab.edits.python.checks import check_still_bound, check_still_valid
 from workbench.model import Change, File, Tree
 from workbench.patches import split_lines
 
@@ -33,7 +32,7 @@ def revert(node: Tree, changes: Sequence[Change]) -> Removal:
             edited += [place] * was_edited
     if tree == dict(node):
         raise LabError("Nothing of that change is left in this node.", _INSTEAD)
-    _check_names(node, tree, places)
+    check_still_bound(node, tree, _INSTEAD)
     note = f"Undid the change at {', '.join(map(str, outermost(places)))}."
     if edited:
         note += f" Later edits of {', '.join(map(str, edited))} went with it."
@@ -133,26 +132,3 @@ def _holds(lines: list[str], part: list[str]) -> bool:
 def _reindented(lines: list[str], then: str, now: str) -> list[str]:
     old, new = indent_of(then), indent_of(now)
     return [new + x.removeprefix(old) if x.strip() and x.startswith(old) else x for x in lines]
-
-
-def _check_names(node: Tree, tree: Tree, places: list[Place]) -> None:
-    """Refuse where later code uses a name that only the undone change bound."""
-    paths = {place.path for place in places}
-    texts = ({p: d.text for p in paths if (d := Document.of(t.get(p)))} for t in (node, tree))
-    before, after = (
-        Names(source for path, text in side.items() if (source := Source.parse(path, text)))
-        for side in texts
-    )
-    bound = {(u.scope, u.variable.name) for u in before.uses if u.variable in before.bindings}
-    for use in after.uses:
-        is_plain = use.variable.scope[0] in paths
-        if (
-            is_plain
-            and use.variable not in after.bindings
-            and (use.scope, use.variable.name) in bound
-        ):
-            raise LabError(
-                f"{use.path}: later code uses `{use.variable.name}`, which that change brought: "
-                f"{use.line.text.strip().splitlines()[0]}",
-                _INSTEAD,
-            )

@@ -32,12 +32,13 @@ def pair_statements(old: list[Statement], new: list[Statement]) -> list[Step]:
         stretch = list(run)
         found += stretch if same else _with_wrappings(stretch)
     found.sort(key=lambda step: not any("__future__" in s.words[:2] for s in step.old + step.new))
-    previous = None
-    for statement in old:
+    for previous, statement in zip([None, *old], old, strict=False):
         if statement.is_inert:
             at = next((n + 1 for n, step in enumerate(found) if previous in step.old), 0)
-            found.insert(at, Step([statement], []))
-        previous = statement
+            if previous and previous in (wrapped := found[at - 1].old)[:-1]:
+                wrapped.insert(wrapped.index(previous) + 1, statement)
+            else:
+                found.insert(at, Step([statement], []))
     return found
 
 
@@ -122,7 +123,10 @@ def _affinity(old: Statement, new: Statement) -> float:
             return 0  # `a = 1` and `b = 1` look alike, and have nothing to do with each other
         return alike if alike >= _ALIKE and old.words[:2] == new.words[:2] else 0
     if old.keyword == new.keyword:
-        return 1 + alike if old.head.key == new.head.key else alike * (alike >= _ALIKE)
+        headers = [
+            {c.key for c in s.clauses if c is s.head or c.keyword == "elif"} for s in (old, new)
+        ]
+        return 1 + alike if headers[0] & headers[1] else alike * (alike >= _ALIKE)
     block, simple = (old, new) if old.keyword else (new, old)
     decides = block.keyword == "try" or block.clauses[-1].keyword == "else"
     same_job = simple.assigns & block.assigns or (simple.has(ast.Return) and block.has(ast.Return))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,9 +13,10 @@ from workbench.lab.edits.difference import Difference
 from workbench.lab.edits.document import Document, document_at, with_text
 from workbench.lab.edits.edit import Edit, with_needs
 from workbench.lab.edits.place import Place, Removal, outermost
+from workbench.lab.edits.python.checks import check_still_bound, check_still_valid
 from workbench.lab.edits.python.cutting import Cut, cut_out, cuts_at, loses_return
 from workbench.lab.edits.python.names import ATTRIBUTES, KEYS, Mention, Names, required
-from workbench.lab.edits.python.source import Source, check_still_valid, is_python
+from workbench.lab.edits.python.source import Source, is_python
 from workbench.model import Tree
 
 
@@ -25,7 +27,11 @@ def remove_statements(node: Tree, base: Tree, places: Sequence[Place]) -> Remova
         for cut in cuts_at(sources[place.path], place):
             plan.cuts[cut] = _Reason(place, f"Deleted {cut.description}.")
     plan.settle()
-    return plan.carry_out()
+    removal = plan.carry_out()
+    check_still_bound(
+        node, removal.tree, f"Say what should stand there, with --replace {places[0]}=TEXT."
+    )
+    return removal
 
 
 @dataclass(frozen=True)
@@ -66,7 +72,7 @@ class _Plan:
                     "and the base has no other version of it.",
                     f"Say what should stand there, with --replace {asked}=TEXT.",
                 )
-            elif edits := self._base_version(use.line.place, self._row(use)):
+            elif edits := self._version_without(use):
                 self._undo(edits, f"since it used `{use.variable.name}`")
             else:
                 header = Place(use.path, use.line.place.start, use.line.place.start)
@@ -79,8 +85,7 @@ class _Plan:
         notes = {cut.place: reason.note for cut, reason in self.cuts.items()}
         for edit in edits:
             place = edit.old_place or self._gap(edit)
-            default = f"Went back to the base at {place} too, which that needs."
-            notes.setdefault(place, self.undone.get(edit, default))
+            notes.setdefault(place, self.undone.get(edit, ""))
         tree = dict(self.node)
         if edits:
             restored = self._way_back.tree(edits)
@@ -90,7 +95,10 @@ class _Plan:
         for path in {cut.place.path for cut in self.cuts} & tree.keys():
             tree = dict(self._cut_file(tree, path))
         places = outermost(notes)
-        return Removal(tree, places, " ".join(notes[place] for place in places))
+        said = [notes[place] for place in places if notes[place]]
+        if others := [str(place) for place in places if not notes[place]]:
+            said.append(f"For that to run, {', '.join(others)} went back to the base too.")
+        return Removal(tree, places, " ".join(said))
 
     def _gap(self, edit: Edit) -> Place:
         """Where in the node a statement of the base comes back."""
@@ -148,6 +156,12 @@ class _Plan:
         }
         inner = line.start > statement.start
         return [e for e, place in edits.items() if inner and place.overlaps(line)] or list(edits)
+
+    def _version_without(self, use: Mention) -> list[Edit]:
+        """The base's version of a line, unless that too relies on something that is cut."""
+        edits = self._base_version(use.line.place, self._row(use))
+        cut = {m.variable.name for m in self.names.mentions if m.role == "bind" and self._cut_of(m)}
+        return [] if any(cut.intersection(re.findall(r"\w+", e.after)) for e in edits) else edits
 
     def _undo(self, edits: list[Edit], why: str) -> None:
         for edit in edits:

@@ -13,7 +13,6 @@ from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
-from workbench.errors import LabError
 from workbench.lab.edits.document import indent_of
 from workbench.lab.edits.place import Place
 from workbench.patches import split_lines
@@ -233,11 +232,6 @@ def fault_in(text: str) -> str | None:
     except _UNREADABLE as error:
         return str(error) or "it is nested too deeply"
     return None
-
-
-def check_still_valid(place: Place, before: str, after: str, hint: str) -> None:
-    if is_python(place.path, before) and (fault := fault_in(after)) and not fault_in(before):
-        raise LabError(f"{place}: the edit would not leave valid Python: {fault}.", hint)
 
 
 def _parse(text: str) -> ast.Module:
