@@ -10,3 +10,4 @@ def own_data_folder(tmp_path_factory, monkeypatch):
     """No test sees the cases of whoever runs it."""
     monkeypatch.setenv("WORKBENCH_HOME", str(tmp_path_factory.mktemp("home")))
     monkeypatch.delenv("WORKBENCH_CASE", raising=False)
+    monkeypatch.delenv("WORKBENCH_FINDINGS", raising=False)

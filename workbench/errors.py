@@ -29,5 +29,13 @@ class SandboxError(WorkbenchError):
     """There is no sandbox, or it cannot give what was asked."""
 
 
+class FindingError(WorkbenchError):
+    """A finding cannot be found, read, saved or filled in."""
+
+
+class ExportError(WorkbenchError):
+    """An export cannot be written, or a folder is not one."""
+
+
 class QueryError(WorkbenchError):
     """A query was refused, failed or was cancelled."""

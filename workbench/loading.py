@@ -30,12 +30,14 @@ def load(
     _refuse_case_in_archive(case, paths)
     run_ids: dict[str, None] = {}
     unread: list[Problem] = []
+    log = options.log if options else None
+    named_log = {"log_file": str(Path(log).resolve())} if log and Path(log).is_file() else {}
     with case.loading() as draft:
         unpacked = {p: unpack(p, case.folder / "unpacked") for p in paths if is_packed(p)}
         unread += (problem for each in unpacked.values() for problem in each.problems)
         roots = [unpacked[path].folder if path in unpacked else path for path in paths]
         for found in read_archive(roots, options, progress, unread.append):
-            run = draft.reconcile(found)
+            run = draft.reconcile(replace(found, origin={**found.origin, **named_log}))
             progress(f"Flagging {one_line(run.name)}")
             assessment = assess(run)
             progress(f"Storing {one_line(run.name)}")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -76,10 +76,10 @@ class Case:
         self._require()
         return self.journal.undo()
 
-    def query(self, sql: str) -> Query:
+    def query(self, sql: str, parameters: Mapping[str, object] | None = None) -> Query:
         """A statement that has yet to run, for a caller that may want to cancel it."""
         self._require()
-        return Query(self.folder, sql)
+        return Query(self.folder, sql, parameters)
 
     def sql(self, sql: str) -> Result:
         return self.query(sql).fetch()
@@ -87,6 +87,11 @@ class Case:
     def frame(self, sql: str, **frames: pd.DataFrame) -> pd.DataFrame:
         """A query's result as a pandas frame. Keyword frames can be joined by their names."""
         return self.query(sql).frame(frames)
+
+    def loaded_at(self, run_id: str) -> float:
+        """When the run was last read, in seconds since the epoch."""
+        [(time,)] = self.snapshot().rows("SELECT loaded FROM stored.runs WHERE run_id = ?", run_id)
+        return float(time)
 
     def views(self) -> dict[str, list[str]]:
         """Each view's columns."""

@@ -30,7 +30,7 @@ def script(name: str) -> str:
 
 def connect(file: Path, *, read_only: bool = True) -> Connection:
     """A private in-memory database with `file` attached as `stored`."""
-    connection = _private_database()
+    connection = private_database()
     try:
         execute(connection, _ATTACH if read_only else _ATTACH_DRAFT, str(file))
         [(version,)] = connection.execute("SELECT version FROM stored.format").fetchall()
@@ -74,7 +74,7 @@ def rewriting(file: Path) -> Iterator[Connection]:
         raise CaseError(f"Cannot write {file}: {e}", "The case is as it was.") from e
 
 
-def _private_database() -> Connection:
+def private_database() -> Connection:
     connection = duckdb.connect(
         config={
             "autoinstall_known_extensions": False,
@@ -93,7 +93,7 @@ def _start_draft(file: Path, draft: Path) -> None:
         connect(file).close()  # so that an error names the case, not its draft
         shutil.copyfile(file, draft)
         return
-    with _private_database() as connection:
+    with private_database() as connection:
         execute(connection, f"{_ATTACH_DRAFT}; USE stored", str(draft))
         connection.execute(script("tables.sql"))
         connection.execute(f"INSERT INTO format VALUES ({FORMAT_VERSION}); CHECKPOINT stored")

@@ -31,6 +31,7 @@ _TABLES = {
     "opinions": """entry INTEGER PRIMARY KEY, run_id TEXT, node_id TEXT, model TEXT, status TEXT,
                    opinion TEXT, confidence DOUBLE, reason TEXT, quotes TEXT, cost DOUBLE,
                    time TIMESTAMP, content TEXT""",
+    "findings": "name TEXT PRIMARY KEY, text TEXT, digest TEXT, statements TEXT",
     "reports": """entry INTEGER PRIMARY KEY, run_id TEXT, node_id TEXT, question TEXT,
                   subject TEXT, report TEXT""",
 }

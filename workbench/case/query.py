@@ -47,7 +47,8 @@ class Result:
 class Query:
     """One statement. Run it in any thread; cancel it from another."""
 
-    def __init__(self, folder: Path, sql: str) -> None:
+    def __init__(self, folder: Path, sql: str, parameters: Mapping[str, object] | None) -> None:
+        self._parameters = parameters or None
         self._folder = folder
         self._sql = sql.encode(errors="replace").decode()
         self._connection: Connection | None = None
@@ -56,7 +57,7 @@ class Query:
 
     def fetch(self, limit: int | None = None) -> Result:
         with self._session() as connection:
-            cursor = connection.execute(self._sql)
+            cursor = connection.execute(self._sql, self._parameters)
             columns = tuple(column[0] for column in cursor.description)
             if limit is None:
                 return Result(columns, cursor.fetchall())
@@ -67,12 +68,13 @@ class Query:
         with self._session() as connection:
             for name, frame in frames.items():
                 connection.register(name, frame)
-            return connection.execute(self._sql).df()
+            return connection.execute(self._sql, self._parameters).df()
 
     def write_parquet(self, target: BinaryIO) -> None:
         with tempfile.TemporaryDirectory() as scratch:
             with self._session(writable=scratch) as connection:
-                connection.sql(self._sql).write_parquet(f"{scratch}/result.parquet")
+                relation = connection.sql(self._sql, params=self._parameters)
+                relation.write_parquet(f"{scratch}/result.parquet")
             with Path(scratch, "result.parquet").open("rb") as written:
                 shutil.copyfileobj(written, target)
 
@@ -95,9 +97,9 @@ class Query:
         with database.connect(self._folder / database.FILE_NAME) as connection:
             Journal(self._folder).copy_into(connection, self._sql)
             connection.execute(database.script("views.sql"))
-            _confine(connection, writable)
+            confine(connection, writable)
             try:
-                _require_one_read(connection, self._sql)
+                require_one_read(connection, self._sql)
                 self._connection = connection
                 if self._cancelled:
                     raise duckdb.InterruptException
@@ -117,7 +119,7 @@ class Query:
                     self._connection = None
 
 
-def _confine(connection: Connection, writable: str | None) -> None:
+def confine(connection: Connection, writable: str | None) -> None:
     if writable:
         execute(connection, "SET allowed_directories = [?]", writable)
     connection.execute("SET enable_external_access = false")
@@ -126,7 +128,7 @@ def _confine(connection: Connection, writable: str | None) -> None:
     connection.execute("SET lock_configuration = true")
 
 
-def _require_one_read(connection: Connection, sql: str) -> None:
+def require_one_read(connection: Connection, sql: str) -> None:
     # EXPLAIN ANALYZE runs what it explains, so that is what gets judged.
     statements = connection.extract_statements(_EXPLAIN.sub("", sql))
     # A PIVOT is preceded by statements that DuckDB made up, which have no text.

@@ -1,6 +1,7 @@
 """Records, flattened into the stored tables."""
 
 import json
+import time
 from collections.abc import Iterable, Iterator, Sequence
 
 from workbench.case.statements import Connection, execute, insert
@@ -28,7 +29,7 @@ def write_run(
     text_ids = {text: content_id(text, length=20) for text in _file_versions(run.nodes)}
     about = (run.format, run.path, run.metric, run.direction, run.name, run.basis, run.note)
     tables: dict[str, Iterable[Row]] = {
-        "runs": [(*about, json.dumps(dict(run.origin)), position)],
+        "runs": [(*about, json.dumps(dict(run.origin)), position, time.time())],
         "nodes": map(_node, run.nodes),
         "metrics": ((node.node_id, *pair) for node in run.nodes for pair in node.metrics.items()),
         "changes": _changes(run.nodes, text_ids),

@@ -4,7 +4,7 @@ CREATE TABLE format (version INTEGER NOT NULL);
 
 CREATE TABLE runs (
     run_id VARCHAR, format VARCHAR, path VARCHAR, metric VARCHAR, direction VARCHAR,
-    name VARCHAR, basis VARCHAR, note VARCHAR, origin JSON, position INTEGER
+    name VARCHAR, basis VARCHAR, note VARCHAR, origin JSON, position INTEGER, loaded DOUBLE
 );
 
 CREATE TABLE nodes (

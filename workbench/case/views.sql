@@ -1,7 +1,7 @@
 -- The public views. They are made anew for each connection, so they need no migration.
 -- `stored` is case.duckdb; `journal` is a copy of journal.sqlite.
 
-CREATE VIEW runs AS SELECT * EXCLUDE (position) FROM stored.runs ORDER BY position;
+CREATE VIEW runs AS SELECT * EXCLUDE (position, loaded) FROM stored.runs ORDER BY position;
 
 CREATE VIEW nodes AS SELECT * EXCLUDE (code) FROM stored.nodes;
 
@@ -54,6 +54,23 @@ SELECT run_id, node_id, question, subject, report ->> 'headline' AS headline,
 FROM journal.reports
 QUALIFY entry = max(entry) OVER (PARTITION BY run_id, node_id, question, subject)
 ORDER BY entry;
+
+-- Which trials stand behind each row of a report's table.
+CREATE VIEW cells AS
+SELECT run_id, node_id, question, subject, metric, row.label AS variant, row.value, row.degenerate,
+       if(place = 1, 'eval', format('holdout {}', place - 1)) AS scorer,
+       unnest(reading.trial_ids) AS trial_id
+FROM (
+    SELECT *, unnest(row.readings) AS reading, generate_subscripts(row.readings, 1) AS place
+    FROM (
+        SELECT run_id, node_id, question, subject, report ->> 'metric' AS metric,
+               unnest(from_json(report -> 'rows', '[{
+                   "label": "VARCHAR", "value": "DOUBLE", "degenerate": "VARCHAR",
+                   "readings": [{"trial_ids": ["VARCHAR"]}]
+               }]')) AS row
+        FROM reports
+    )
+);
 
 CREATE VIEW attributions AS
 SELECT run_id, node_id, unnest(found), question

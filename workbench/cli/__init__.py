@@ -15,7 +15,7 @@ _COMMANDS = (
     *("demo", "open", "load", "runs"),
     *("leads", "show", "compare", "search", "mark", "undo"),
     *("measure", "explain", "ablate", "sweep"),
-    "sql",
+    *("sql", "finding", "export", "verify"),
 )
 
 

@@ -9,6 +9,7 @@ import click
 
 from workbench.case import Case, locate
 from workbench.cli.output import tell
+from workbench.evidence.finding import parameter
 from workbench.readers import ReadOptions
 
 Callback = Callable[..., Any]
@@ -35,6 +36,24 @@ format_option = click.option(
 
 follow_option = click.option(
     "--follow", is_flag=True, help="Keep loading what the loop writes, until you quit."
+)
+
+
+findings_option = click.option(
+    "--findings",
+    metavar="DIR",
+    type=click.Path(file_okay=False, path_type=Path),
+    envvar="WORKBENCH_FINDINGS",
+    show_envvar=True,
+    help="The folder of your findings.",
+)
+parameters_option = click.option(
+    "--param",
+    "parameters",
+    metavar="NAME=VALUE",
+    multiple=True,
+    callback=lambda _context, _option, given: dict(parameter(each, "--param") for each in given),
+    help="A value for $NAME in the query.",
 )
 
 

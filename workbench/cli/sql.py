@@ -1,13 +1,15 @@
+import re
 import sys
 from pathlib import Path
 
 import click
 
-from workbench.case import Case
-from workbench.cli.options import pass_case
+from workbench.case import Case, Query
+from workbench.cli.options import findings_option, parameters_option, pass_case
 from workbench.cli.output import say_json, say_table, tell
+from workbench.evidence.finding import Value
+from workbench.evidence.findings import Findings
 from workbench.formats import to_csv
-from workbench.places import shipped
 from workbench.readers.files import decode
 
 _ROWS_ON_A_TERMINAL = 1000
@@ -22,13 +24,17 @@ _ROWS_ON_A_TERMINAL = 1000
     default="table",
     help="How to print the result; json is an array of objects.",
 )
+@parameters_option
+@findings_option
 @pass_case
-def command(case: Case, query: str, output: str) -> None:
+def command(
+    case: Case, query: str, output: str, parameters: dict[str, Value], findings: Path | None
+) -> None:
     """Query the case, which no query can change.
 
-    Give SQL, the name of a shipped finding, a .sql file, or - to read standard input.
+    Give SQL, the name of a finding, a .sql file, or - to read standard input.
     """
-    prepared = case.query(_sql_of(query))
+    prepared = _prepared(case, query, Findings(case, findings), parameters)
     if output == "parquet":
         if sys.stdout.isatty():
             raise click.UsageError("Parquet is binary: send it to a file with > FILE.")
@@ -46,14 +52,10 @@ def command(case: Case, query: str, output: str) -> None:
         tell(f"Only the first {len(result.rows):,} rows are shown; pipe the output to get all.")
 
 
-def _sql_of(query: str) -> str:
+def _prepared(case: Case, query: str, findings: Findings, parameters: dict[str, Value]) -> Query:
     if query == "-":
-        return decode(sys.stdin.buffer.read())
-    findings = {file.stem: file for file in sorted(shipped("queries").glob("*.sql"))}
-    if query in findings:
-        return findings[query].read_text("utf-8")
-    if query.endswith(".sql") and len(query) < 250 and Path(query).is_file():
-        return decode(Path(query).read_bytes())
-    if query.removesuffix(".sql").replace("-", "_").isidentifier():
-        raise click.UsageError(f"{query!r} is not SQL, a file or one of: {', '.join(findings)}.")
-    return query
+        return case.query(decode(sys.stdin.buffer.read()), parameters)
+    if re.fullmatch(r"[\w.-]+|[^\n]*\.sql", query) or query in findings.names():
+        finding = findings.get(query)
+        return case.query(finding.text, finding.bound(parameters))
+    return case.query(query, parameters)

@@ -1,0 +1,1 @@
+"""Findings, the evidence map, and checking one again."""

@@ -1,0 +1,45 @@
+"""What the Markdown and the HTML have in common."""
+
+import re
+from collections.abc import Sequence
+
+from workbench.evidence.claims import Claim
+from workbench.evidence.finding import shown
+from workbench.text import one_line
+
+CLAIM_MARK = re.compile(r"<!-- claim (\w[\w .-]*?) -->")
+PREFACE = (
+    "Each figure below comes from the query that is named under it, run on the files in data/."
+    " To check them all again, run: workbench verify"
+)
+
+_ROWS_SHOWN = 100
+_ITEMS_SHOWN = 2
+_WIDEST_CELL = 300
+
+
+def mark(claim: Claim) -> str:
+    """By this, `verify` can name the claim that a changed line belongs to."""
+    return f"<!-- claim {claim.name} -->"
+
+
+def table_of(claim: Claim) -> tuple[list[str], list[list[str]], str]:
+    """The columns that hold anything, the rows to show, and a word on those left out."""
+    rows = [] if claim.finding.each else claim.result.rows
+    used = [
+        at for at in range(len(claim.result.columns)) if any(r[at] not in (None, "") for r in rows)
+    ]
+    cells = [[_cell(row[at]) for at in used] for row in rows[:_ROWS_SHOWN]]
+    left = len(rows) - len(cells)
+    more = f"{left:,} more rows are in {claim.rows_file}." if left else ""
+    return [claim.result.columns[at] for at in used], cells if used else [], more
+
+
+def statements_of(claim: Claim) -> Sequence[str]:
+    return [one_line(statement) for statement in claim.statements[:_ROWS_SHOWN]] or ["None."]
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, list) and len(value) > _ITEMS_SHOWN + 1:
+        return f"{shown(value[:_ITEMS_SHOWN])} and {len(value) - _ITEMS_SHOWN} more"
+    return "" if value is None else one_line(shown(value), _WIDEST_CELL)

@@ -1,0 +1,146 @@
+"""The score curve, the lineage and the sweeps, as SVG."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from html import escape
+from itertools import groupby
+
+from workbench.case import Result
+from workbench.case.csv_tables import Tables
+from workbench.text import number, one_line
+
+_WIDTH, _HEIGHT, _LEFT, _EDGE = 900, 230, 70, 16
+_MOST_NODES = 2000
+_NODES = f"""
+    SELECT node_id, parent_id, score, CASE
+        WHEN verdict = 'hack' THEN 'hack'
+        WHEN node_id IN (SELECT node_id FROM flags WHERE run_id = $run AND severity != 'low')
+            THEN 'flagged'
+        WHEN status = 'kept' THEN 'kept' ELSE 'other' END AS kind, message
+    FROM nodes LEFT JOIN verdicts USING (run_id, node_id) WHERE run_id = $run
+    QUALIFY row_number() OVER (ORDER BY kind = 'other', kind = 'kept', seq) <= {_MOST_NODES}
+    ORDER BY seq, node_id
+"""
+_LEGEND = (
+    '<b class="kept">●</b> kept <b class="other">●</b> not kept'
+    ' <b class="flagged">●</b> suspected <b class="hack">●</b> judged a hack'
+)
+
+
+@dataclass(frozen=True)
+class _Dot:
+    node_id: str
+    parent_id: str | None
+    score: float | None
+    kind: str
+    message: str | None
+
+    def drawn(self, x: float, y: float) -> str:
+        label = escape(one_line(f"{self.node_id} {number(self.score)} {self.message or ''}", 140))
+        return _circle(x, y, self.kind, label)
+
+
+def run_figures(tables: Tables) -> Iterator[str]:
+    for run_id, name, metric in tables.sql("SELECT run_id, name, metric FROM runs").rows[:20]:
+        dots = [_Dot(*row) for row in tables.sql(_NODES, {"run": run_id}).rows]
+        if len(dots) < 2:
+            continue
+        across = _scale([0, len(dots) - 1], _LEFT + _EDGE, _WIDTH - _EDGE)
+        xs = {dot.node_id: across(at) for at, dot in enumerate(dots)}
+        if scores := [dot.score for dot in dots if dot.score is not None]:
+            up = _scale(scores, _HEIGHT - _EDGE, _EDGE, may_squeeze=True)
+            ys = {dot.node_id: up(dot.score) for dot in dots if dot.score is not None}
+            caption = f"{escape(one_line(f'{name}: {metric}'))}, node by node. {_LEGEND}"
+            yield from _figure([*_axis(scores, up), *_graph(dots, xs, ys)], _HEIGHT, caption)
+        lanes = _lanes(dots)
+        step = min(14, 300 / (max(lanes.values()) + 1))
+        ys = {node_id: _EDGE + step * lane for node_id, lane in lanes.items()}
+        caption = "Its lineage: each node hangs from the state that it was tried on."
+        yield from _figure(list(_graph(dots, xs, ys)), max(ys.values()) + _EDGE, caption)
+
+
+def sweep_figures(sweeps: Result) -> Iterator[str]:
+    for (node_id, place), group in groupby(sweeps.records(), lambda r: (r["node_id"], r["place"])):
+        rows = [row for row in group if not row["degenerate"]]
+        series = {
+            kind: [(row["value"], row[column]) for row in rows if row[column] is not None]
+            for kind, column in (("kept", "score"), ("flagged", "holdout_1"))
+        }
+        if len(series["kept"]) < 2:
+            continue
+        scores = [score for points in series.values() for _, score in points]
+        across = _scale([row["value"] for row in rows], _LEFT + _EDGE, _WIDTH - 2 * _EDGE)
+        up = _scale(scores, _HEIGHT - 2 * _EDGE, _EDGE)
+        marks = list(_axis(scores, up))
+        for kind, points in series.items():
+            line = " ".join(f"{across(x):.1f},{up(y):.1f}" for x, y in points)
+            marks.append(f'<polyline class="{kind}" points="{line}"/>')
+            marks += (
+                _circle(across(x), up(y), kind, f"{number(x)}: {number(y)}") for x, y in points
+            )
+        marks += (
+            f'<text x="{across(x):.1f}" y="{_HEIGHT - 6}" text-anchor="middle">{number(x, 4)}</text>'
+            for x, _ in series["kept"]
+        )
+        legend = '<b class="kept">●</b> eval' + ' <b class="flagged">●</b> holdout 1' * bool(
+            series["flagged"]
+        )
+        yield from _figure(marks, _HEIGHT, f"{escape(one_line(f'{node_id}, {place}'))}. {legend}")
+
+
+def _scale(
+    values: Sequence[float], start: float, end: float, may_squeeze: bool = False
+) -> Callable[[float], float]:
+    """Linear; or, where a few values dwarf the rest, logarithmic on both sides of zero."""
+    sizes = sorted(abs(value) for value in values)
+    usual = sizes[len(sizes) // 2]
+    squeezed = may_squeeze and sizes[-1] > 30 * usual > 0
+
+    def warp(value: float) -> float:
+        return math.asinh(value / usual) if squeezed else value
+
+    low, span = warp(min(values)), warp(max(values)) - warp(min(values))
+    return lambda value: start + (end - start) * ((warp(value) - low) / span if span else 0.5)
+
+
+def _axis(values: Sequence[float], up: Callable[[float], float]) -> Iterator[str]:
+    """Labelled at values that occur, so that the labels are true on any scale."""
+    drawn: list[float] = []
+    for value in (max(values), *sorted(values)):
+        if all(abs(up(value) - y) > 32 for y in drawn):
+            drawn.append(y := up(value))
+            yield f'<line class="grid" x1="{_LEFT}" x2="{_WIDTH}" y1="{y:.1f}" y2="{y:.1f}"/>'
+            yield f'<text x="{_LEFT - 6}" y="{y + 4:.1f}" text-anchor="end">{number(value, 4)}</text>'
+
+
+def _graph(dots: Sequence[_Dot], xs: dict[str, float], ys: dict[str, float]) -> Iterator[str]:
+    placed = [dot for dot in dots if dot.node_id in ys]
+    for dot in placed:
+        if dot.parent_id in ys and dot.parent_id:
+            ends = (f"{xs[each]:.1f},{ys[each]:.1f}" for each in (dot.parent_id, dot.node_id))
+            yield f'<polyline class="edge" points="{" ".join(ends)}"/>'
+    yield from (dot.drawn(xs[dot.node_id], ys[dot.node_id]) for dot in placed)
+
+
+def _lanes(dots: Sequence[_Dot]) -> dict[str, int]:
+    """A node's last child goes on in its lane; the others take the first lane that is free."""
+    last_child = {dot.parent_id: dot.node_id for dot in dots}
+    lanes: dict[str, int] = {}
+    held: set[int] = set()
+    for dot in dots:
+        inherits = last_child[dot.parent_id] == dot.node_id and dot.parent_id in lanes
+        free = next(lane for lane in range(len(held) + 1) if lane not in held)
+        lane = lanes[dot.node_id] = lanes[dot.parent_id or ""] if inherits else free
+        (held.add if dot.node_id in last_child else held.discard)(lane)
+    return lanes
+
+
+def _circle(x: float, y: float, kind: str, label: str) -> str:
+    return f'<circle class="{kind}" cx="{x:.1f}" cy="{y:.1f}" r="4"><title>{label}</title></circle>'
+
+
+def _figure(marks: Sequence[str], height: float, caption: str) -> Iterator[str]:
+    yield f'<figure><svg viewBox="0 0 {_WIDTH} {height:.0f}" role="img">'
+    yield from marks
+    yield f"</svg><figcaption>{caption}</figcaption></figure>"
