@@ -95,3 +95,8 @@ def test_old_lines_of_other_languages_go_with_their_block():
     assert without(text, 2, 5, base=text, path="a.js") == ("a();\n", ["2-4", "5-6"])
     with pytest.raises(LabError, match="closes or divides"):
         without(text, 4, base=text, path="a.js")
+
+
+def test_a_dependant_does_not_go_back_to_a_version_that_needs_the_same_name():
+    base = "w = 1\nsize = w * 2\norder(size)\nrest()\n"
+    assert without(base.replace("2", "3"), 1, base=base) == ("rest()\n", ["1", "2", "3"])

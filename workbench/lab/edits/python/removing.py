@@ -72,7 +72,7 @@ class _Plan:
                     "and the base has no other version of it.",
                     f"Say what should stand there, with --replace {asked}=TEXT.",
                 )
-            elif edits := self._version_without(use):
+            elif edits := self._base_version(use.line.place, self._row(use)):
                 self._undo(edits, f"since it used `{use.variable.name}`")
             else:
                 header = Place(use.path, use.line.place.start, use.line.place.start)
@@ -155,13 +155,17 @@ class _Plan:
             if edit not in self.undone and (edit.kind == "changed" or edit.old_place != statement)
         }
         inner = line.start > statement.start
-        return [e for e, place in edits.items() if inner and place.overlaps(line)] or list(edits)
+        found = [e for e, place in edits.items() if inner and place.overlaps(line)] or list(edits)
+        return [] if self._relies_on_a_cut(found, statement) else found
 
-    def _version_without(self, use: Mention) -> list[Edit]:
-        """The base's version of a line, unless that too relies on something that is cut."""
-        edits = self._base_version(use.line.place, self._row(use))
-        cut = {m.variable.name for m in self.names.mentions if m.role == "bind" and self._cut_of(m)}
-        return [] if any(cut.intersection(re.findall(r"\w+", e.after)) for e in edits) else edits
+    def _relies_on_a_cut(self, edits: list[Edit], statement: Place) -> bool:
+        lost = {
+            mention.variable.name
+            for mention in self.names.mentions
+            if mention.role == "bind" and self._cut_of(mention)
+            if not statement.holds(mention.line.place)
+        }
+        return any(lost.intersection(re.findall(r"\w+", edit.after)) for edit in edits)
 
     def _undo(self, edits: list[Edit], why: str) -> None:
         for edit in edits:
