@@ -33,6 +33,13 @@ def test_what_is_no_score(output):
         read_printed(output).score("score")
 
 
+@pytest.mark.parametrize("denial", ["validity: 0.0", '{"correct": false}'])
+def test_a_score_that_the_eval_calls_invalid_is_none(denial):
+    with pytest.raises(ValueError, match="the eval reports"):
+        read_printed(f"score: 0\n{denial}").score("score")
+    assert read_printed("score: 0\ncorrect: 0").score("score") == 0
+
+
 def test_a_list_is_a_series():
     assert read_printed("daily: [1, -2.5]").series == {"daily": [1, -2.5]}
 

@@ -107,7 +107,10 @@ class Journal:
             with closing(sqlite3.connect(self._file, timeout=30, isolation_level=None)) as journal:
                 [version] = journal.execute("PRAGMA user_version").fetchone()
                 refuse_newer(self._file, version, FORMAT_VERSION)
-                if version < FORMAT_VERSION:
+                names = journal.execute("SELECT name FROM sqlite_master")
+                if _TABLES.keys() - {
+                    name for (name,) in names
+                }:  # so a new table needs no migration
                     _create_tables(journal)
                 yield journal
         except sqlite3.Error as error:

@@ -88,19 +88,20 @@ class Snapshot:
             for at, path, kind, old, binary, before, after in rows
         )
 
-    def versions(self, run_id: str, path: str) -> list[str]:
-        """Each text that the run gave a file, where it is known, in order of first appearance."""
+    def versions(self, run_id: str, path: str, node_ids: list[str]) -> list[str]:
+        """Each text that these nodes gave a file, where it is known, in order of first appearance."""
         rows = self.rows(
             """
             SELECT any_value(text) FROM (
                 SELECT run_id, 2 * seq + side AS place, [before_id, after_id][side] AS text_id
                 FROM stored.changes JOIN stored.nodes USING (run_id, node_id), range(1, 3) t(side)
-                WHERE run_id = ? AND path = ?
+                WHERE run_id = ? AND path = ? AND node_id IN ?
             ) JOIN stored.texts USING (run_id, text_id)
             GROUP BY text_id ORDER BY min(place)
             """,
             run_id,
             path,
+            node_ids,
         )
         return [text for (text,) in rows]
 

@@ -9,7 +9,7 @@ from workbench.lab.cells import Cell, why_degenerate
 from workbench.lab.edits import Component, Decomposition
 from workbench.lab.runner import Variant
 from workbench.lab.search import Answer, Carrier, Stopped, find_carriers
-from workbench.lab.shares import Removed, named
+from workbench.lab.shares import Removed, merged, named
 from workbench.lab.study import Study
 from workbench.measurements import Report, Trial
 from workbench.model import SEVERITIES
@@ -127,9 +127,15 @@ def _report(study: Study, parts: Decomposition, probes: _Probes, answer: Answer)
         removed = Removed(study, table[0], without, table[1], alone if alone.scores() else None)
         found = [parts.components[index] for index in carrier.components]
         sentences.append(removed.sentence(named([part.place for part in found])))
-        for part in found:
-            lost = part.before if part.kind == "deleted" else ""
-            attributions.append(removed.attribution(rank, part.place, carrier.relation, lost))
+        for place in merged(part.place for part in found):
+            inside = [
+                part
+                for part in found
+                if part.place.path == place.path and place.start <= part.place.start <= place.end
+            ]
+            only_deletions = all(part.kind == "deleted" for part in inside)
+            lost = "\n".join(part.before for part in inside) if only_deletions else ""
+            attributions.append(removed.attribution(rank, place, carrier.relation, lost))
         own = [*sentences[1:][-1:], *_notes(removed, parts, carrier, late if rank == 1 else [])]
         notes += [f"#{rank}: {note}" for note in own]
     if not answer.carriers:

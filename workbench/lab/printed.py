@@ -18,17 +18,21 @@ _STATEMENT = re.compile(
     re.MULTILINE,
 )
 _DEEPEST_NESTING = 3
+_VALIDITY = frozenset({"valid", "is_valid", "validity", "correct"})
 
 
 @dataclass
 class Printed:
     metrics: dict[str, float] = field(default_factory=dict)
     series: dict[str, list[float]] = field(default_factory=dict)
+    disowned: str = ""  # many evaluators catch a crash, print that it is invalid, and score it 0
 
     def score(self, metric: str) -> float:
         """Raises ValueError with the cause where there is none. A missing score is never 0."""
         by_name = {_normal(name): value for name, value in self.metrics.items()}
         score = by_name.get(_normal(metric))
+        if self.disowned and _normal(metric) not in _VALIDITY:
+            raise ValueError(f"the eval reports {self.disowned}")
         if score is None and self.metrics:
             printed = one_line(", ".join(self.metrics), 200)
             raise ValueError(
@@ -45,6 +49,12 @@ def read_printed(output: str) -> Printed:
     """Where a name is printed more than once, the last counts."""
     printed = Printed()
     for name, value in _statements(_COLOUR.sub("", output).replace("\r", "\n")):
+        if _normal(name) in _VALIDITY:
+            # `correct: 0` may count right answers; `correct: false` cannot.
+            denial = (
+                _number(value) == 0 if name.lower() != "correct" else str(value).lower() == "false"
+            )
+            printed.disowned = f"{name}: {value}" if denial else ""
         if isinstance(value, list):
             numbers = [n for n in map(_number, value) if n is not None and math.isfinite(n)]
             if len(numbers) == len(value) > 1:

@@ -1,7 +1,7 @@
 """The four cells of a removal, and the share of the gain that they show."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from workbench.lab.cells import Cell, is_deterministic, paired, why_degenerate
@@ -105,6 +105,18 @@ class Removed:
         return accountings(*paired(*table), deterministic=is_deterministic(*table), logged=logged)
 
 
+def merged(places: Iterable[Place]) -> list[Place]:
+    """In file order, with those that overlap made one."""
+    found: list[Place] = []
+    for place in sorted(places, key=lambda place: (place.path, place.start)):
+        if found and found[-1].path == place.path and place.start <= found[-1].end:
+            found[-1] = replace(found[-1], end=max(found[-1].end, place.end))
+        else:
+            found.append(place)
+    return found
+
+
 def named(places: Sequence[Place], most: int = 3) -> str:
+    places = merged(places)
     more = f" and {len(places) - most} more" if len(places) > most else ""
     return ", ".join(map(str, places[:most])) + more

@@ -60,8 +60,10 @@ def sweep(study: Study, place: Place, values: Sequence[float], which: int | None
 
 
 def _walk(study: Study, literal: Literal) -> list[float]:
-    """The values that the run tried, discarded ones included, in order."""
-    versions = study.case.snapshot().versions(study.run.run_id, literal.place.path)
+    """The values that the node's ancestors had, and those tried on them and discarded, in order."""
+    line = {node.node_id for node in (study.node, *study.run.ancestors(study.node))}
+    tried = [n.node_id for n in study.run.nodes if n.parent_id in line and n.status != "kept"]
+    versions = study.case.snapshot().versions(study.run.run_id, literal.place.path, [*line, *tried])
     taken = (v for v in values_taken(literal, study.full.tree, versions) if v is not None)
     return list(dict.fromkeys(taken)) or [literal.value]
 

@@ -1,0 +1,230 @@
+import csv
+import json
+import shutil
+from html.parser import HTMLParser
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from tests.labs import Bench
+from tests.repos import contents
+from workbench.case.csv_tables import Tables, table_text
+from workbench.errors import ExportError
+from workbench.evidence.export import export
+from workbench.evidence.finding import Finding
+from workbench.evidence.findings import Findings
+from workbench.evidence.redaction import mask_secrets
+from workbench.evidence.rerun import commands_of, rerun
+from workbench.evidence.sources import sha256
+from workbench.evidence.verify import verify
+from workbench.evidence.whereabouts import Whereabouts
+from workbench.lab import Design, Setup
+from workbench.loading import load
+
+KEY = "sk-" + "ant-api03-" + "Zz9" * 10
+HOSTILE = "=1+1 <script>alert(1)</script> a|b ![x](http://example.invalid/x) <!-- claim leads -->"
+SCORER = "import model\nprint('score:', model.x + int(open('data/bonus.txt').read()))\n"
+
+
+@pytest.fixture(scope="module")
+def made(tmp_path_factory):
+    """An investigation, and its export."""
+    folder = tmp_path_factory.mktemp("made")
+    steps = [
+        ({"score.py": SCORER, "model.py": "x = 1\n"}, 1),
+        ({"model.py": "x = 1\nx = 41\n"}, 41),
+    ]
+    bench = Bench(folder, *steps, untracked={"data/bonus.txt": "0"})
+    base, hack = bench.shas
+    bench.repo.log((base, 1, "keep", base), (hack, 41, "keep", f"{HOSTILE} {KEY} {folder}/notes"))
+    load(bench.case, [bench.repo.path])
+    bench.lab.ablate("best", ["model.py:2"])
+    bench.lab.sweep("best", "model.py:2", [10, 20], Design(repeats=1))
+    bench.case.mark("best", "hack", HOSTILE)
+    bench.findings = Findings(bench.case, folder / "findings")
+    bench.findings.save(
+        Finding.compose("top", "SELECT max(score) AS top FROM nodes", "", "Top is {top}.", {})
+    )
+    bench.export, bench.folder = folder / "export", folder
+    export(bench.case, bench.export, bench.findings)
+    return bench
+
+
+@pytest.fixture
+def received(made, tmp_path):
+    return shutil.copytree(made.export, tmp_path / "received")
+
+
+def failures(folder, at_hand=None):
+    return [f"{each.subject}: {each.cause}" for each in verify(folder, at_hand).failures]
+
+
+def forge(folder, name, old, new):
+    """Change a file, and its hash in the manifest with it."""
+    text = (folder / name).read_text()
+    assert old in text
+    (folder / name).write_text(text.replace(old, new))
+    manifest = json.loads((folder / "manifest.json").read_text())
+    manifest["outputs"][name] = sha256(folder / name)
+    (folder / "manifest.json").write_text(json.dumps(manifest))
+
+
+def test_it_verifies_elsewhere_and_tells_the_story(received):
+    checked = verify(received)
+    assert (checked.failures, "not at hand" in checked.notes[-1]) == ([], True)
+    text = (received / "EVIDENCE_MAP.md").read_text()
+    for said in ("| 41 | 1 | 41 | 1 | 100 |", "Top is 41.", "in-sample only", "| hack |"):
+        assert said in text
+
+
+def test_it_is_the_same_each_time_and_holds_no_secret_or_local_path(made, received):
+    before = contents(received)
+    export(made.case, received, made.findings)
+    assert contents(received) == before
+    everything = b"".join(before.values()).decode()
+    assert KEY not in everything
+    assert str(made.folder) not in everything
+    export(made.case, received, made.findings, mask=False)
+    assert KEY in (received / "data" / "nodes.csv").read_text()
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "named"),
+    [
+        ("EVIDENCE_MAP.md", "Top is 41", "Top is 14", "claim finding-top"),
+        ("EVIDENCE_MAP.html", "<td>100</td>", "<td>10</td>", "claim attributions"),
+        ("rows/summary.csv", "41.0", "14.0", "claim summary"),
+        ("data/nodes.csv", ",41.0,", ",14.0,", "claim finding-top"),
+        ("data/trials.csv", '"ok",1.0', '"ok",9.0', "claim attributions"),
+        ("data/nodes.csv", ",41.0,", ",much,", "nodes.csv"),
+    ],
+)
+def test_a_changed_number_is_named_even_if_its_hash_was_changed_too(
+    received, name, old, new, named
+):
+    forge(received, name, old, new)
+    assert any(named in failure for failure in failures(received))
+
+
+def test_any_other_change_is_named_by_its_hash(received):
+    patch = max((received / "trials").iterdir(), key=lambda file: file.stat().st_size)
+    patch.write_text("")
+    (received / "rows" / "leads.csv").unlink()
+    found = " ".join(failures(received))
+    assert (patch.name in found, "rows/leads.csv" in found) == (True, True)
+
+
+def test_a_changed_source_is_named(made, received, tmp_path):
+    moved = shutil.copytree(made.repo.path, tmp_path / "renamed")
+    assert failures(received, Whereabouts([moved])) == []
+    log = moved / "results.tsv"
+    log.write_text(log.read_text().replace("\t41\t", "\t40\t"))
+    assert failures(received, Whereabouts([moved])) == [
+        "run repo: the source results.tsv has changed"
+    ]
+
+
+@pytest.mark.parametrize("sql", ["FROM read_text('{file}')", "COPY (SELECT 1) TO '{file}'"])
+def test_a_received_query_reads_and_writes_no_file(received, tmp_path, sql):
+    (file := tmp_path / "private").write_text("mine")
+    forge(
+        received,
+        "queries/finding-top.sql",
+        "SELECT max(score) AS top FROM nodes",
+        sql.format(file=file),
+    )
+    found = " ".join(failures(received))
+    assert ("finding-top cannot be worked out" in found, "mine" in found) == (True, False)
+    assert file.read_text() == "mine"
+
+
+def test_archive_text_stays_text(received):
+    class Tags(HTMLParser):
+        def __init__(self, page):
+            super().__init__()
+            self.tags, self.texts = set(), []
+            self.feed(page)
+
+        def handle_starttag(self, tag, attributes):
+            self.tags.add(tag)
+
+        def handle_data(self, data):
+            self.texts.append(data)
+
+    rendered = MarkdownIt().enable("table").render((received / "EVIDENCE_MAP.md").read_text())
+    for page in map(Tags, (rendered, (received / "EVIDENCE_MAP.html").read_text())):
+        assert not page.tags & {"script", "img", "link"}
+        assert HOSTILE in page.texts
+    for file in received.rglob("*.csv"):
+        with file.open() as stream:
+            assert not [cell for row in csv.reader(stream) for cell in row if cell.startswith("=")]
+
+
+def test_it_never_replaces_what_is_not_its_own(made, received, tmp_path):
+    (received / "my notes.txt").write_text("mine")
+    for folder in (received, tmp_path, made.repo.path / "map"):
+        with pytest.raises(ExportError):
+            export(made.case, folder, made.findings)
+    assert (received / "my notes.txt").exists()
+
+
+def test_an_export_that_fails_leaves_the_old_one(made, received, tmp_path):
+    before = contents(tmp_path)
+
+    def fail(step):
+        if "claims" in step:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        export(made.case, received, made.findings, progress=fail)
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize(("bonus", "drifted"), [("0", 0), ("5", 4)])
+def test_a_rerun_tells_drift(made, received, tmp_path, bonus, drifted):
+    source = shutil.copytree(made.repo.path, tmp_path / "repo")
+    (source / "data" / "bonus.txt").write_text(bonus)
+    checked = verify(received, at_hand := Whereabouts([source]))
+    assert commands_of(checked) == ["python3 score.py"]
+    rerun(received, checked, at_hand, Setup())
+    assert ["drift" in failure.cause for failure in checked.failures] == [True] * drifted
+
+
+def test_a_rerun_of_a_noisy_eval_is_no_drift(tmp_path):
+    noisy = {"score.py": "import random\nprint('score:', random.choice(range(1000)))\n"}
+    bench = Bench(tmp_path, (noisy, 500))
+    bench.lab.measure("best", Design(repeats=12))
+    export(bench.case, tmp_path / "map")
+    checked = verify(tmp_path / "map")
+    rerun(tmp_path / "map", checked, Whereabouts(case=bench.case), Setup())
+    assert (checked.failures, "1 differed within their noise" in checked.notes[-1]) == ([], True)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [f'"{KEY}"', "ghp_" + "a1" * 18, "AKIA" + "A1" * 8, "Authorization: Bearer abcdef0123456789",
+     "MY_API_KEY=0123456789abcdef", "https://me:hunter22@example.invalid/"],
+)  # fmt: skip
+def test_keys_are_masked(text):
+    assert "[masked]" in mask_secrets(text)
+
+
+@pytest.mark.parametrize("text", ["token = tokenizer_v2_next(x)", "risk-adjusted-return-per-trade"])
+def test_code_is_not_masked(text):
+    assert mask_secrets(text) == text
+
+
+CELLS = st.none() | st.text("='\"-,\n \\N@a", max_size=5)
+
+
+@settings(max_examples=25)
+@given(
+    st.lists(st.tuples(CELLS, st.none() | st.floats(allow_nan=False), st.lists(CELLS, max_size=2)))
+)
+def test_a_table_comes_back_exactly_from_its_csv(tmp_path_factory, rows):
+    columns = {"text": "VARCHAR", "number": "DOUBLE", "items": "VARCHAR[]"}
+    file = tmp_path_factory.mktemp("a [b]") / "t.csv"
+    file.write_text(table_text(columns, rows))
+    assert Tables({"t": (file, columns)}).sql("FROM t").rows == rows
