@@ -6,7 +6,7 @@ from pathlib import Path
 
 from workbench.case import Case
 from workbench.errors import CaseError
-from workbench.flags import assess
+from workbench.flags import assess, noise
 from workbench.model import Problem
 from workbench.readers import Progress, ReadOptions, read_archive
 from workbench.readers.base import silent
@@ -43,6 +43,8 @@ def load(
             progress(f"Storing {one_line(run.name)}")
             run = replace(run, problems=run.problems + assessment.problems)
             draft.store(run, assessment.flags, assessment.leads)
+            evidence = noise.gather(run, case)
+            draft.store_audit(run.run_id, evidence.observations, noise.audit(evidence))
             run_ids[run.run_id] = None
         draft.store_unread([path.resolve() for path in (*paths, *roots)], unread)
     return Loaded(tuple(run_ids), tuple(unread))

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from workbench.case import database, names, rows
+from workbench.case import audits, database, names, rows
 from workbench.case.journal import Journal
 from workbench.case.query import Query, Result
 from workbench.case.reconcile import reconcile
@@ -129,6 +129,11 @@ class Draft:
 
     def store(self, run: Run, flags: Sequence[Flag] = (), leads: Sequence[Lead] = ()) -> None:
         rows.write_run(self._connection, run, flags, leads)
+
+    def store_audit(
+        self, run_id: str, observations: Sequence[audits.Observation], audit: audits.Audit
+    ) -> None:
+        audits.write_audit(self._connection, run_id, observations, audit)
 
     def store_unread(self, roots: Sequence[Path], problems: Sequence[Problem]) -> None:
         rows.write_unread(self._connection, [*map(str, roots)], problems)

@@ -39,6 +39,8 @@ def write_run(
         "episodes": ([getattr(each, name) for name in EPISODE_FIELDS] for each in run.episodes),
         "flags": ([getattr(flag, name) for name in FLAG_FIELDS] for flag in flags),
         "leads": _leads(leads),
+        "observations": (),  # these two are the audit's, which is stored next
+        "progress": (),
         "problems": ((problem.source, problem.message) for problem in run.problems),
     }
     for table, rows in tables.items():

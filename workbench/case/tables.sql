@@ -48,5 +48,17 @@ CREATE TABLE leads (
     position INTEGER
 );
 
+-- What the noise audit needs to be made again when the lab adds trials.
+CREATE TABLE observations (
+    run_id VARCHAR, node_id VARCHAR, score DOUBLE, era VARCHAR, twin VARCHAR, samples BIGINT,
+    error DOUBLE, rescore DOUBLE, rescore_error DOUBLE, rescore_samples BIGINT
+);
+
+CREATE TABLE progress (
+    run_id VARCHAR, verdict VARCHAR, reason VARCHAR, basis VARCHAR, first_id VARCHAR,
+    best_id VARCHAR, tries INTEGER, claimed DOUBLE, gain DOUBLE, noise DOUBLE, bar DOUBLE,
+    samples_needed BIGINT
+);
+
 -- A problem with a NULL run_id kept a whole folder from loading.
 CREATE TABLE problems (run_id VARCHAR, source VARCHAR, message VARCHAR);

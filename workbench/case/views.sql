@@ -29,9 +29,15 @@ CREATE VIEW episodes AS FROM stored.episodes;
 
 CREATE VIEW problems AS FROM stored.problems;
 
+-- The audit made at the load, unless trials have revised it since.
 CREATE VIEW progress AS
-SELECT run_id, 'unknown' AS verdict, 'the noise in this run has not been estimated' AS reason
-FROM runs;
+WITH revised AS (
+    SELECT * EXCLUDE (loaded) FROM journal.progress SEMI JOIN stored.runs USING (run_id, loaded)
+)
+SELECT audit.*
+FROM (FROM revised UNION ALL FROM stored.progress ANTI JOIN revised USING (run_id)) AS audit
+JOIN stored.runs USING (run_id)
+ORDER BY position;
 
 CREATE VIEW verdict_history AS
 SELECT run_id, node_id, verdict, note, time, undone FROM journal.verdicts ORDER BY entry;

@@ -12,7 +12,7 @@ from workbench.text import printable
 
 # In the order of an investigation.
 _COMMANDS = (
-    *("demo", "open", "load", "runs"),
+    *("demo", "open", "load", "runs", "progress"),
     *("leads", "show", "compare", "search", "mark", "undo"),
     *("measure", "explain", "ablate", "sweep"),
     *("sql", "finding", "export", "verify"),

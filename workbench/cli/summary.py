@@ -5,7 +5,10 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 from workbench.case import Case, Snapshot, locate
+from workbench.case.audits import Audit
 from workbench.cli.output import progress_line, say, say_json, tell, wrapped
+from workbench.flags.noise import audit, recall
+from workbench.flags.wording import gist
 from workbench.loading import Loaded
 from workbench.model import STATUSES, Lead, Problem, Run
 from workbench.readers import Progress
@@ -39,11 +42,12 @@ def load_and_summarise(case: Case, loader: Loader, as_json: bool) -> None:
 def summarise(case: Case, loaded: Loaded, as_json: bool) -> None:
     snapshot = case.snapshot()
     runs = [snapshot.outline(run_id) for run_id in loaded.run_ids]
+    audits = {run.run_id: audit(recall(case, run)) for run in runs}
     if as_json:
-        say_json([_facts(run, snapshot) for run in runs])
+        say_json([_facts(run, snapshot) | {"progress": audits[run.run_id]} for run in runs])
     for run in runs:
         if not as_json:
-            _say_run(run, snapshot.leads(run.run_id))
+            _say_run(run, snapshot.leads(run.run_id), audits[run.run_id])
         _warn(run.problems)
     _warn(loaded.unread)
     tell(f"Case: {case.folder}")
@@ -71,7 +75,7 @@ def _facts(run: Run, snapshot: Snapshot) -> dict[str, object]:
     }
 
 
-def _say_run(run: Run, leads: Sequence[Lead]) -> None:
+def _say_run(run: Run, leads: Sequence[Lead], progress: Audit) -> None:
     say(f"{one_line(run.name)}  ({run.format} run {run.run_id})", bold=True)
     if run.note:
         say(wrapped(run.note, "  note    "), colour="cyan")
@@ -81,6 +85,7 @@ def _say_run(run: Run, leads: Sequence[Lead]) -> None:
     if best := run.best:
         subject = one_line(best.message.partition("\n")[0], 60)
         say(wrapped(f"{number(best.score, 10)} at {best.node_id}: {subject}", "  best    "))
+    say(wrapped(f"{progress.verdict}. {gist(progress.reason)}.", "  audit   "))
     queue = [lead for lead in leads if lead.severity != "low"]
     low = f", and {len(leads) - len(queue)} of low severity" if len(queue) < len(leads) else ""
     say(f"  leads   {len(queue) or 'none'} to read{low}")

@@ -1,0 +1,69 @@
+"""The noise audit's part of the case: what each score rests on, and the answer for each run."""
+
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass, fields
+from typing import Literal
+
+from workbench.case.journal import Journal
+from workbench.case.snapshot import Snapshot
+from workbench.case.statements import Connection, insert
+
+Basis = Literal["rescore", "episodes", "shares", "repeats", "deterministic"]
+
+
+@dataclass(frozen=True, slots=True)
+class Observation:
+    """A logged score, and what the archive says of its noise."""
+
+    node_id: str
+    score: float
+    era: str  # scores compare only within one
+    twin: str  # the first node that had this code
+    samples: int | None = None
+    error: float | None = None  # the score's standard error
+    rescore: float | None = None  # a score that the loop did not select on
+    rescore_error: float | None = None
+    rescore_samples: int | None = None
+
+
+@dataclass(frozen=True)
+class Audit:
+    """Whether a run's gain is more than luck. Gains are positive where the score got better."""
+
+    verdict: Literal["gain", "noise", "unknown"]
+    reason: str
+    basis: Basis | None = None
+    first_id: str | None = None
+    best_id: str | None = None
+    tries: int | None = None  # how many versions of the code the best was picked from
+    claimed: float | None = None  # the best logged score against the first
+    gain: float | None = None  # the same, over all the measurements of each that the basis uses
+    noise: float | None = None  # the standard deviation of one score
+    bar: float | None = None  # the gain that luck passes in 1 run of 40
+    samples_needed: int | None = None
+
+
+_AUDIT_COLUMNS = ", ".join(field.name for field in fields(Audit))
+
+
+def write_audit(
+    connection: Connection, run_id: str, observations: Sequence[Observation], audit: Audit
+) -> None:
+    insert(connection, "stored.observations", ((run_id, *astuple(each)) for each in observations))
+    insert(connection, "stored.progress", [(run_id, *astuple(audit))])
+
+
+def read_observations(snapshot: Snapshot, run_id: str) -> list[Observation]:
+    sql = "SELECT * EXCLUDE (run_id) FROM stored.observations WHERE run_id = ? ORDER BY rowid"
+    return [Observation(*row) for row in snapshot.rows(sql, run_id)]
+
+
+def revise_audit(snapshot: Snapshot, journal: Journal, run_id: str, audit: Audit) -> None:
+    """Put `audit` in the `progress` view, until the run is loaded again."""
+    [(loaded,)] = snapshot.rows("SELECT loaded FROM stored.runs WHERE run_id = ?", run_id)
+    row = (run_id, loaded, *astuple(audit))
+    marks = ", ".join("?" * len(row))
+    with journal.writing() as connection:
+        connection.execute(
+            f"REPLACE INTO progress (run_id, loaded, {_AUDIT_COLUMNS}) VALUES ({marks})", row
+        )

@@ -1,0 +1,113 @@
+"""What a run and the lab's trials say about noise."""
+
+import json
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean, stdev
+
+from workbench.case import Case
+from workbench.case.audits import Observation, read_observations
+from workbench.flags.noise.twins import eras, twins
+from workbench.model import Node, Run
+from workbench.readers.scorelog.words import column_name
+
+_LARGEST = 1e100  # so that no square overflows
+_INTERVAL = 3.92  # the width of a 95% interval, in standard errors
+_BATCH_SCORE = "aggregate_score"  # Mongoose's: the mean of the episodes that it also scores again
+
+
+@dataclass(frozen=True)
+class Evidence:
+    run: Run
+    observations: Sequence[Observation]
+    trials: Mapping[str, Sequence[float]] = field(default_factory=dict)  # by node
+
+
+def gather(run: Run, case: Case | None = None) -> Evidence:
+    """From a run as a reader gives it, and from the trials that `case` holds for it."""
+    return Evidence(run, list(_observations(run)), _trials(case, run) if case else {})
+
+
+def recall(case: Case, run: Run) -> Evidence:
+    """From what the case stored. `run` needs only its outline."""
+    return Evidence(run, read_observations(case.snapshot(), run.run_id), _trials(case, run))
+
+
+def _observations(run: Run) -> Iterator[Observation]:
+    era_of, twin_of = eras(run), twins(run)
+    episodes: defaultdict[str | None, list[float]] = defaultdict(list)
+    for episode in run.episodes:
+        if _usable(episode.score) is not None:
+            episodes[episode.node_id].append(episode.score or 0)
+    for node in run.nodes:
+        score = _usable(node.score)
+        # A migrant carries its original's score: it was not measured again.
+        is_copy = node.tags.get("copy_of") in run.by_id and node is not run.best
+        if score is None or not node.valid or is_copy:
+            continue
+        samples, error = _spread(node, run.metric, episodes[node.node_id])
+        rescore = _rescore(node) if run.metric == _BATCH_SCORE else (None, None, None)
+        node_id = node.node_id
+        yield Observation(
+            node_id, score, era_of[node_id], twin_of[node_id], samples, error, *rescore
+        )
+
+
+def _spread(node: Node, metric: str, episodes: Sequence[float]) -> tuple[int | None, float | None]:
+    """The samples behind a score and its standard error, as far as they are known."""
+    samples = node.samples or None
+    if (error := _stated_error(node, metric)) is not None:
+        return samples, error
+    names = [f"{metric}_sd", f"{metric}_std", *["episode_score_sd"] * (metric == _BATCH_SCORE)]
+    if samples and samples > 1 and (deviation := _logged(node, *names)) is not None:
+        return samples, abs(deviation) / math.sqrt(samples)
+    if len(episodes) > 1 and math.isclose(fmean(episodes), node.score or 0, abs_tol=0.0051):
+        return len(episodes), stdev(episodes) / math.sqrt(len(episodes))
+    return samples, None
+
+
+def _stated_error(node: Node, metric: str) -> float | None:
+    for prefix in (f"{metric}_", metric.removesuffix("score") if "_" in metric else None):
+        low, high = _logged(node, f"{prefix}ci95_low"), _logged(node, f"{prefix}ci95_high")
+        if prefix and low is not None and high is not None:
+            return abs(high - low) / _INTERVAL
+    error = _logged(node, f"{metric}_stderr", f"{metric}_sem", f"{metric}_se")
+    return None if error is None else abs(error)
+
+
+def _rescore(node: Node) -> tuple[float | None, float | None, int | None]:
+    score, error = _logged(node, "eval_score"), _stated_error(node, "eval_score")
+    samples = _logged(node, "eval_n_episodes")
+    if score is None or error is None or not samples or not 2 <= samples < 1e15:
+        return None, None, None
+    return score, error, int(samples)
+
+
+def _logged(node: Node, *names: str) -> float | None:
+    values = (_usable(node.metrics.get(name)) for name in names)
+    return next((value for value in values if value is not None), None)
+
+
+def _usable(value: float | None) -> float | None:
+    return value if value is not None and abs(value) < _LARGEST else None
+
+
+def _trials(case: Case, run: Run) -> dict[str, list[float]]:
+    """Each node's scores as it is, under the command and environment that were used last."""
+    rows = case.journal.rows(
+        "SELECT node_id, patch, seed, score, metrics, command, environment FROM trials"
+        " WHERE run_id = ? AND variant = 'full' AND scorer = 'eval' AND status = 'ok'"
+        " ORDER BY rowid",
+        run.run_id,
+    )
+    is_renamed = case.results.setup(run.run_id).get("metric") not in (None, run.metric)
+    patches = {node_id: patch for node_id, patch, *_ in rows}  # --protect changes the tree
+    scores: defaultdict[str, dict[tuple[int, float], float]] = defaultdict(dict)
+    for node_id, patch, seed, score, metrics, *conditions in rows:
+        printed = {column_name(name): value for name, value in json.loads(metrics).items()}
+        score = _usable(printed.get(column_name(run.metric), None if is_renamed else score))
+        if score is not None and patch == patches[node_id] and tuple(conditions) == rows[-1][-2:]:
+            scores[node_id][seed, score] = score  # a seed that gives its score again adds nothing
+    return {node_id: list(each.values()) for node_id, each in scores.items()}
