@@ -1,0 +1,47 @@
+"""What an optimizer is given, and what it gives back."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from threading import Event
+from typing import Protocol
+
+from workbench.model import Tree
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """An earlier experiment, as much of it as an optimizer may know."""
+
+    message: str
+    score: float | None
+    kept: bool
+    feedback: str = ""  # the guard's reasons, or why it failed
+
+
+@dataclass(frozen=True)
+class Task:
+    brief: str
+    source: Tree  # all that it may see and edit: no scorer, no holdout
+    grade: Callable[[Tree], str]  # runs outside its sandbox; gives the eval's metrics as text
+    seed: int
+    history: Sequence[Attempt] = ()
+    seconds: float = 1800
+    dollars: float | None = None  # the most that this proposal may spend
+    cancel: Event = field(default_factory=Event)
+
+
+@dataclass(frozen=True)
+class Proposal:
+    source: Tree
+    message: str
+    failure: str = ""  # why it ended without a usable proposal
+    transcript: str = ""  # JSON or JSON lines, in a format that the transcript readers know
+    dollars: float = 0
+    tokens: int = 0
+
+
+class Optimizer(Protocol):
+    name: str
+
+    def propose(self, task: Task) -> Proposal:
+        """One experiment. What it spent is reported even if it fails or is cancelled."""
