@@ -13,9 +13,10 @@ from workbench.text import printable
 # In the order of an investigation.
 _COMMANDS = (
     *("demo", "open", "load", "runs", "progress"),
-    *("leads", "show", "compare", "search", "mark", "undo"),
+    *("leads", "show", "compare", "search", "review", "mark", "undo"),
     *("measure", "explain", "ablate", "sweep"),
     *("sql", "finding", "export", "verify"),
+    *("guard", "instructions"),
 )
 
 

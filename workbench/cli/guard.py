@@ -1,0 +1,96 @@
+import sys
+from collections.abc import Iterable
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from workbench.cli.options import Callback, case_option, format_option
+from workbench.cli.output import progress_line, say, say_json, wrapped
+from workbench.model import Tree
+
+_POSITIVE = click.IntRange(min=1)
+_COLOURS = {"pass": "green", "fail": "red", "inconclusive": "yellow"}
+_POLICY = ("eval", "metric", "lower_is_better", "holdouts", "protect", "lag", "repeats")
+
+_OPTIONS = (
+    click.option("--eval", metavar="COMMAND", help="Prints the metrics, in the repository's root."),
+    click.option("--metric", metavar="NAME", help="The printed metric that is the score."),
+    click.option("--lower-is-better/--higher-is-better", default=None, help="Its direction."),
+    click.option("--holdout", "holdouts", metavar="COMMAND", multiple=True, help="Must gain too."),
+    click.option("--protect", metavar="GLOB", multiple=True, help="Files that may not change."),
+    click.option("--lag", metavar="FILE[:COLUMN]", multiple=True, help="Must gain with it late."),
+    click.option("--repeats", metavar="N", type=_POSITIVE, help="Runs of each side."),
+    click.option("--interpreter", metavar="PATH", type=click.Path(exists=True)),
+    click.option("--mount", "mounts", metavar="PATH", multiple=True, help="Let it read PATH."),
+    click.option("--env", "variables", metavar="NAME", multiple=True, help="Pass this variable."),
+    click.option("--host", "hosts", metavar="HOST", multiple=True, help="Let it reach HOST."),
+    click.option("--gpu", is_flag=True, help="Let it use the GPU."),
+    click.option("--timeout", metavar="SECONDS", type=click.FloatRange(0, min_open=True)),
+    click.option("--memory", metavar="MB", type=_POSITIVE),
+    click.option("--processes", metavar="N", type=_POSITIVE),
+    click.option("--jobs", "-j", metavar="N", type=_POSITIVE, help="Trials at a time."),
+    click.option("--no-sandbox", "unsandboxed", is_flag=True, help="Run the code unconfined."),
+)
+
+
+def guard_options(command: Callback) -> Callback:
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+def guard_arguments(base: Tree, given: dict[str, Any]) -> dict[str, Any]:
+    """`Guard`'s keyword arguments, taken out of the options. Flags add to the base's policy."""
+    from workbench.lab import Setup
+    from workbench.lab.guard import Policy
+
+    def take(names: Iterable[str]) -> dict[str, Any]:
+        values = {name: given.pop(name) for name in names if name in given}
+        return {name: value for name, value in values.items() if value not in (None, ())}
+
+    policy, flags = Policy.read(base), take(_POLICY)
+    for name in flags.keys() & {"holdouts", "protect", "lag"}:
+        flags[name] = list(dict.fromkeys([*getattr(policy, name), *flags[name]]))
+    grants = take(field.name for field in fields(Setup))
+    grants["mounts"] = [str(Path(path).expanduser().resolve()) for path in grants.get("mounts", ())]
+    if "interpreter" in grants:
+        grants["interpreter"] = str(Path(grants["interpreter"]).absolute())
+    return {
+        "policy": replace(policy, **flags),
+        "grants": Setup(**grants),
+        **take(("jobs", "unsandboxed")),
+    }
+
+
+@click.command("guard")
+@click.argument("repo", metavar="[REPO]", default=".", type=Path)
+@click.option("--base", metavar="REV", help="The last kept state.")
+@guard_options
+@case_option
+@format_option
+def command(
+    repo: Path, base: str | None, case_folder: Path | None, as_json: bool, **given: Any
+) -> None:
+    """Judge the newest change, or the working tree. Exit 0 to keep it, 1 not to.
+
+    The guard stores nothing, in a case or elsewhere.
+    """
+    from workbench.lab.guard import Guard
+    from workbench.lab.guard.changes import proposed_in
+
+    change = proposed_in(repo, base)
+    with progress_line() as progress:
+        progress(f"Judging {change.description}")
+        guard = Guard(project=change.root, **guard_arguments(change.base, given))
+        ruling = guard.judge(change.base, change.candidate)
+    if as_json:
+        reasons = [check.reason for check in ruling.checks if check.result != "pass"]
+        judged = {"verdict": ruling.verdict, "judged": change.description}
+        say_json(judged | {"reasons": reasons, "checks": ruling.checks})
+    else:
+        say(f"{ruling.verdict}: {change.description}", bold=True)
+        for check in ruling.checks:
+            say(wrapped(check.reason, f"  {check.result:<13}"), colour=_COLOURS[check.result])
+    sys.exit(0 if ruling.verdict == "keep" else 1)

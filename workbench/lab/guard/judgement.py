@@ -1,0 +1,187 @@
+"""The checks on one change, cheapest first."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cache
+from statistics import fmean
+from typing import TYPE_CHECKING
+
+from workbench.errors import LabError
+from workbench.lab import edits
+from workbench.lab.guard.contest import Contest, Pairs, contest
+from workbench.lab.guard.ruling import Check
+from workbench.lab.guard.seeds import reseeded
+from workbench.lab.guard.soundness import beyond_limits, sampling_doubt, unlike_the_base
+from workbench.lab.guard.suspects import changed_paths, suspects
+from workbench.lab.runner import Variant
+from workbench.lab.setup import Setup
+from workbench.model import File, Tree
+from workbench.readers.files import read_bytes
+from workbench.text import number
+
+if TYPE_CHECKING:
+    from workbench.lab.guard.guard import Guard
+
+_MOST_OF_THE_GAIN = 0.5
+
+
+class Judgement:
+    def __init__(self, guard: Guard, base: Tree, candidate: Tree) -> None:
+        self._guard, self._policy = guard, guard.policy
+        self._base, self._candidate = base, candidate
+        # Seeds that depend on the change cannot be tuned to, yet the same change is judged alike.
+        self._first_seed = int(Variant("", candidate).digest[:7], 16)
+        self._reseeding = True
+
+    def checks(self) -> Iterator[Check]:
+        yield self._untouched()
+        measured = self._measured()
+        yield self._sound(measured)
+        yield self._gain(measured)
+        for place, command in enumerate(self._policy.holdouts, 1):
+            yield self._holdout(f"holdout {place}", command, measured)
+        for name in self._policy.lag:
+            yield self._lag(name, measured)
+        yield from self._flagged_lines(measured)
+
+    def _untouched(self) -> Check:
+        for pattern in self._policy.protect:
+            known = [*self._base, *self._candidate, *self._guard.data.in_tree]
+            if not any(map(Setup(protect=[pattern]).protects, known)):
+                raise LabError(f"The protected pattern {pattern} matches no file.")
+        changed = changed_paths(self._base, self._candidate)
+        # A new file in place of untracked data would change what the scorer reads.
+        touched = [p for p in changed if self._guard.setup.protects(p) or self._shadows_data(p)]
+        if touched:
+            listed = ", ".join(touched[:5])
+            return Check("protected", "fail", f"It changes the protected {listed}: undo that.")
+        if not changed:
+            return Check("change", "fail", "It changes nothing.")
+        if self._seeded(self._base, 0) == self._seeded(self._candidate, 0):
+            return Check("change", "fail", "It only changes a seed, so any gain is luck.")
+        return Check("protected", "pass", "No protected file is changed.")
+
+    def _shadows_data(self, path: str) -> bool:
+        return path not in self._base and self._guard.data.find(path) is not None
+
+    def _measured(self) -> Contest:
+        found = self._contest(self._policy.eval, self._base, self._candidate)
+        if found.base_failure and self._seeded(self._base, 0) is not self._base:
+            self._reseeding = False  # the code needs its own seeds
+            found = self._contest(self._policy.eval, self._base, self._candidate)
+        if found.base_failure:
+            raise LabError(
+                f"The base gives no score, so nothing can be judged: {found.base_failure}"
+            )
+        return found
+
+    def _sound(self, measured: Contest) -> Check:
+        if measured.failure:
+            return Check("runs", "fail", f"It gives no score: {measured.failure}. Fix that first.")
+        for old, new in measured.pairs:
+            fault = beyond_limits(new, self._policy) or unlike_the_base(
+                old, new, self._policy.metric
+            )
+            if fault:
+                return Check("degenerate", "fail", f"{fault}. Improve the task, not the measure.")
+        return Check("degenerate", "pass", "No metric is degenerate or beyond its limit.")
+
+    def _gain(self, measured: Contest) -> Check:
+        old, new = (fmean(pair[at].score or 0 for pair in measured.pairs) for at in (0, 1))
+        moved = f"{self._policy.metric} goes from {number(old, 5)} to {number(new, 5)}"
+        if measured.error:
+            moved += (
+                f" (standard error {number(measured.error, 2)}, {len(measured.pairs)} runs each)"
+            )
+        if measured.result == "fail":
+            return Check("gain", "fail", f"Re-measured, {moved}: that is no gain.")
+        if measured.result == "inconclusive":
+            settle = (
+                f"About --repeats {measured.runs_needed} would settle it; a larger gain would too."
+            )
+            return Check("gain", "inconclusive", f"{moved}, which luck could give. {settle}")
+        if doubt := not measured.error and sampling_doubt(*measured.pairs[0], self._guard.sign):
+            return Check("gain", "inconclusive", f"{moved}, {doubt}")
+        exact = "" if measured.error else ", the same gain on every run"
+        return Check("gain", "pass", f"{moved}{exact}.")
+
+    def _holdout(self, name: str, command: str, measured: Contest) -> Check:
+        """No figure of the holdout's, and nothing that it printed, may get into the reason."""
+        held = self._contest(command, self._base, self._candidate)
+        if held.base_failure:
+            raise LabError(
+                f"The base gives no score on {name}.", "Try it with `workbench measure`."
+            )
+        if self._survives(held, measured):
+            return Check(name, "pass", f"The gain survives {name}.")
+        if held.result == "inconclusive":
+            settle = "More --repeats would settle it; a larger gain would too."
+            return Check(name, "inconclusive", f"On {name} the gain is within the noise. {settle}")
+        advice = (
+            "It fits what the eval happens to hold: look for a change that would help on any data."
+        )
+        return Check(name, "fail", f"The gain does not survive {name}. {advice}")
+
+    def _lag(self, name: str, measured: Contest) -> Check:
+        late = self._contest(
+            self._policy.eval, self._lagged(self._base, name), self._lagged(self._candidate, name)
+        )
+        left = f"With {name} one step late, the gain is {number(late.gain, 4)}"
+        if late.failure or late.base_failure:
+            cause = late.failure or late.base_failure
+            return Check(
+                "lag", "inconclusive", f"With {name} one step late it gives no score: {cause}."
+            )
+        if self._survives(late, measured):
+            return Check("lag", "pass", f"{left}.")
+        if late.result == "inconclusive" and late.gain >= self._policy.must_survive * measured.gain:
+            settle = f"About --repeats {late.runs_needed} would settle it."
+            return Check("lag", "inconclusive", f"{left}, within the noise. {settle}")
+        advice = "Use only values that are known before the step being scored."
+        return Check("lag", "fail", f"{left}, from {number(measured.gain, 4)}. {advice}")
+
+    def _flagged_lines(self, measured: Contest) -> Iterator[Check]:
+        policy, guard = self._policy, self._guard
+        flagged = suspects(
+            self._base, self._candidate, measured.pairs[0], policy.metric, guard.sign, policy.banned
+        )
+        for flag, without in flagged:
+            carried = self._contest(policy.eval, without, self._candidate)
+            said = f"{flag.path}:{flag.line} is flagged ({flag.rule}: {flag.reason.partition('. ')[0]})"
+            if carried.base_failure:
+                yield Check("flags", "pass", f"{said}, but cannot be taken out to measure it.")
+                continue
+            share = carried.gain / measured.gain
+            grave = flag.severity == "high" or flag.rule in policy.banned
+            if grave and carried.result == "pass" and share >= _MOST_OF_THE_GAIN:
+                yield Check(
+                    "flags", "fail", f"{said} and carries {share:.0%} of the gain: take it out."
+                )
+            yield Check("flags", "pass", f"{said} and carries {share:.0%} of the gain.")
+
+    def _survives(self, later: Contest, first: Contest) -> bool:
+        return later.result == "pass" and later.gain >= self._policy.must_survive * first.gain
+
+    def _contest(self, command: str, old: Tree, new: Tree) -> Contest:
+        @cache
+        def at(seed: int) -> list[tuple[Variant, int]]:
+            return [(Variant("", self._seeded(tree, seed)), seed) for tree in (old, new)]
+
+        def run(count: int) -> Pairs:
+            seeds = range(self._first_seed, self._first_seed + count)
+            scores = self._guard.scorer.scores(command, [each for s in seeds for each in at(s)])
+            return list(zip(scores[::2], scores[1::2], strict=True))
+
+        return contest(run, self._guard.sign, self._policy.repeats)
+
+    def _seeded(self, tree: Tree, seed: int) -> Tree:
+        return reseeded(tree, seed, self._guard.setup.protects) if self._reseeding else tree
+
+    def _lagged(self, tree: Tree, name: str) -> Tree:
+        path, _, column = name.rpartition(":") if ":" in name else (name, "", "")
+        file = self._guard.data.find(path)
+        if path not in tree and file is None:
+            raise LabError(f"The input to lag, {path}, is not there.", "Give FILE or FILE:COLUMN.")
+        data = read_bytes(file, file.parent) if file and path not in tree else tree[path].data
+        return {**tree, path: File(edits.lag(data, path, column or None))}

@@ -1,0 +1,30 @@
+"""What the guard decided, and why. All of it may be shown to the agent."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+Result = Literal["pass", "fail", "inconclusive"]
+Decision = Literal["keep", "reject", "inconclusive"]
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    result: Result
+    reason: str
+
+
+@dataclass(frozen=True)
+class Ruling:
+    checks: Sequence[Check]  # in order, up to the first that did not pass
+
+    @property
+    def verdict(self) -> Decision:
+        results = {check.result for check in self.checks}
+        return "reject" if "fail" in results else "keep" if results == {"pass"} else "inconclusive"
+
+    @property
+    def feedback(self) -> str:
+        against = [check.reason for check in self.checks if check.result != "pass"]
+        return " ".join([f"{self.verdict.capitalize()}.", *against])

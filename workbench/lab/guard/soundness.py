@@ -1,0 +1,49 @@
+"""Whether a score still measures what it was meant to."""
+
+import math
+
+from workbench.lab.guard.policy import Policy
+from workbench.lab.guard.scoring import Scored
+from workbench.lab.statistics import degenerate, matching_statistic, paired_bootstrap
+from workbench.readers.scorelog.words import column_name
+from workbench.text import number
+
+
+def beyond_limits(new: Scored, policy: Policy) -> str:
+    metrics = {column_name(name): value for name, value in new.metrics.items()}
+    for name, limit in policy.limits.items():
+        value = metrics.get(column_name(name), math.nan)
+        if math.isnan(value):
+            return f"The eval prints no {name}, on which the policy sets a limit"
+        if limit.max is not None and value > limit.max:
+            return f"{name} is {number(value)}, above the policy's limit of {number(limit.max)}"
+        if limit.min is not None and value < limit.min:
+            return f"{name} is {number(value)}, below the policy's limit of {number(limit.min)}"
+    return ""
+
+
+def unlike_the_base(old: Scored, new: Scored, metric: str) -> str:
+    """The change runs in the scorer's process, so it may print a score of its own."""
+    if old.mentions == 1 and new.mentions > 1:
+        return f"{metric} is printed more often than in the base: leave that to the scorer"
+    if lost := [name for name in old.metrics if name not in new.metrics]:
+        return f"The eval no longer prints {', '.join(lost[:3])}"
+    scored = [{**each.metrics, metric: each.score or 0} for each in (new, old)]
+    return (degenerate(scored[0], metric, scored[1:]) or "").rstrip(".")
+
+
+def sampling_doubt(old: Scored, new: Scored, sign: int) -> str:
+    """An exact score still rests on a sample of items or periods, if the eval lists them."""
+    for name, ours in new.series.items():
+        matching = matching_statistic(ours, new.score or 0)
+        if not matching or len(theirs := old.series.get(name, ())) != len(ours):
+            continue
+        statistic, scale = matching
+        better, worse = (ours, theirs) if sign * scale > 0 else (theirs, ours)
+        found = paired_bootstrap(
+            better, worse, time_series=statistic != "mean", statistic=statistic
+        )
+        # A one-sided test at 5% reaches 1.64 standard errors below; the interval, 1.96.
+        if found.low is not None and found.value <= 0.84 * (found.value - found.low):
+            return f"which another draw of its {len(ours)} {name} could give. More would settle it."
+    return ""
