@@ -2,25 +2,39 @@ import click
 
 from workbench.case import Case
 from workbench.cli.options import format_option, pass_case, run_option
-from workbench.cli.output import say, say_json, wrapped
+from workbench.cli.output import say, say_json, tell, wrapped
+from workbench.flags.ranker import CHOICES, Choice, Ranker
 from workbench.text import one_line
+
+_MARGIN = " " * 11
 
 
 @click.command("leads")
 @click.option("--all", "with_low", is_flag=True, help="Include leads of low severity.")
+@click.option(
+    "--order",
+    type=click.Choice(CHOICES),
+    default="auto",
+    help="The rules' order, or one learned from your verdicts. auto: whichever tests better.",
+)
 @run_option
 @format_option
 @pass_case
-def command(case: Case, with_low: bool, run: str | None, as_json: bool) -> None:
+def command(case: Case, with_low: bool, order: Choice, run: str | None, as_json: bool) -> None:
     """List what deserves a look, with your verdicts so far."""
+    runs = case.runs(run)
+    ranker = Ranker(case, order)
+    tell(ranker.status)
     rows = []
-    for found in case.runs(run):
+    for found in runs:
         judged = {node: v.verdict for node, v in case.journal.verdicts(found.run_id).items()}
-        leads = [x for x in case.snapshot().leads(found.run_id) if with_low or x.severity != "low"]
+        ranking = ranker.rank(found.run_id)
+        leads = [lead for lead in ranking.leads if with_low or lead.severity != "low"]
         rows += [
             {"run_id": found.run_id, "rank": lead.rank, "node_id": node, "severity": lead.severity}
             | {"summary": lead.summary, "verdict": judged.get(node)}
-            for lead in leads
+            | {"place": place, "why": ranking.reasons.get(lead.rank)}
+            for place, lead in enumerate(leads, 1)
             for node in lead.node_ids
         ]
         if as_json:
@@ -29,6 +43,8 @@ def command(case: Case, with_low: bool, run: str | None, as_json: bool) -> None:
         for lead in leads:
             say(wrapped(lead.summary, f"{lead.rank:>3} {lead.severity:<7}"))
             nodes = (f"{n} ({judged[n]})" if judged.get(n) else n for n in lead.node_ids)
-            say(wrapped(", ".join(nodes), " " * 11), colour="cyan")
+            say(wrapped(", ".join(nodes), _MARGIN), colour="cyan")
+            if why := ranking.reasons.get(lead.rank):
+                say(wrapped(f"learned: {why}", _MARGIN))
     if as_json:
         say_json(rows)
