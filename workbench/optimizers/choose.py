@@ -1,0 +1,36 @@
+"""An optimizer by its name."""
+
+import os
+from typing import Any
+
+from workbench.optimizers.base import Optimizer
+from workbench.optimizers.errors import OptimizerError
+
+OPTIMIZERS = ("keyless", "agent", "claude-code", "openhands")
+_MODEL_SETTINGS = ("model", "base_url", "price", "program", "evals")
+
+
+def choose_optimizer(name: str | None = None, **settings: Any) -> Optimizer:
+    """`name`, else WORKBENCH_OPTIMIZER, else "keyless". A setting that is None is left open.
+
+    Raises now, before anything is spent, if a program, a key or the sandbox is missing.
+    """
+    name = name or os.environ.get("WORKBENCH_OPTIMIZER") or "keyless"
+    if name not in OPTIMIZERS:
+        raise OptimizerError(
+            f"There is no optimizer called {name!r}.", f"Choose from {', '.join(OPTIMIZERS)}."
+        )
+    given = {setting: value for setting, value in settings.items() if value is not None}
+    known = () if name == "keyless" else _MODEL_SETTINGS
+    if unknown := [setting for setting in given if setting not in known]:
+        raise OptimizerError(
+            f"The {name} optimizer has no setting {', '.join(unknown)}.",
+            f"It has {', '.join(known)}." if known else "It uses no model: name one that does.",
+        )
+    if name == "keyless":
+        from workbench.optimizers.keyless import KeylessSearch
+
+        return KeylessSearch()
+    from workbench.optimizers.sandboxed import SandboxedAgent
+
+    return SandboxedAgent(name, **given)
