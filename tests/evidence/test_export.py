@@ -15,13 +15,13 @@ from workbench.errors import ExportError
 from workbench.evidence.export import export
 from workbench.evidence.finding import Finding
 from workbench.evidence.findings import Findings
-from workbench.evidence.redaction import mask_secrets
 from workbench.evidence.rerun import commands_of, rerun
 from workbench.evidence.sources import sha256
 from workbench.evidence.verify import verify
 from workbench.evidence.whereabouts import Whereabouts
 from workbench.lab import Design, Setup
 from workbench.loading import load
+from workbench.masking import mask_secrets
 
 KEY = "sk-" + "ant-api03-" + "Zz9" * 10
 HOSTILE = "=1+1 <script>alert(1)</script> a|b ![x](http://example.invalid/x) <!-- claim leads -->"
