@@ -1,0 +1,70 @@
+"""What is asked of a model and what comes back, the same in either protocol."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+# "invalid": the server itself says that the text is not to be used, or gave an unknown reason.
+Stop = Literal["done", "tools", "cut_off", "refused", "invalid"]
+Json = Mapping[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Tool:
+    name: str
+    description: str
+    schema: Json
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    call_id: str
+    name: str
+    arguments: str  # JSON as the model wrote it, so it may not parse
+
+
+@dataclass(frozen=True, slots=True)
+class ToolResult:
+    call_id: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    role: Literal["user", "assistant"]
+    text: str = ""
+    calls: Sequence[ToolCall] = ()  # an assistant's
+    results: Sequence[ToolResult] = ()  # a user's, for the calls of the turn before
+    blocks: Sequence[Json] = ()  # Claude's turn as it came: its thinking must go back unchanged
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    turns: Sequence[Turn]
+    max_tokens: int  # of the reply, thinking included
+    system: str = ""
+    schema: Json | None = None  # the reply is to be JSON of this shape
+    tools: Sequence[Tool] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    input: int
+    output: int
+
+    @property
+    def total(self) -> int:
+        return self.input + self.output
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    turn: Turn  # ready to be added to the conversation
+    stop: Stop
+    detail: str  # the server's own word for the stop, or its reason for a refusal
+    usage: Usage | None  # None where the server did not count
+    cost: float | None = None  # US dollars for all attempts; None without a price
+
+    @property
+    def text(self) -> str:
+        return self.turn.text
