@@ -51,10 +51,11 @@ class CaseLink(Widget):
         in_background(self, "search", partial(view.snapshot.search, view.run.run_id, text), show)
 
     def poll(self) -> None:
-        """A stat and two small reads: cheap enough for the screen's own thread."""
+        """A stat and a few small reads: cheap enough for the screen's own thread."""
         try:
             self.triage.reread_verdicts()
             self.triage.reread_reports()
+            self.triage.reread_opinions()
             snapshot = self.triage.case.snapshot()
         except (WorkbenchError, OSError) as error:
             if str(error) != self._complaint:  # once, not every second

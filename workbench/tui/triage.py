@@ -6,13 +6,14 @@ from dataclasses import replace
 from typing import Literal
 
 from workbench.case import Case
+from workbench.flags.review import opinions
 from workbench.model import Judgement, Lead, Node, Verdict
 from workbench.tui.lab.sitting import Asked
 from workbench.tui.measured import Measured
 from workbench.tui.narrowing import Search, Term, passing
 from workbench.tui.run_view import RunView
 
-Event = Literal["listing", "current", "verdicts", "reload", "reports"]
+Event = Literal["listing", "current", "verdicts", "reload", "reports", "opinions"]
 Order = Literal["leads", "lineage", "time"]
 
 
@@ -22,6 +23,7 @@ class Triage:
         self.view = view
         self.verdicts = case.journal.verdicts(view.run.run_id)
         self.measured = Measured(case.results.reports(view.run.run_id))
+        self.opinions = opinions(case, view.run.run_id)
         self.asked: list[Asked] = []  # of any run, oldest first
         self.current: Node | None = None
         self.pinned: Node | None = None  # what the current node is compared with
@@ -45,6 +47,7 @@ class Triage:
         """Turn to another run, or to a newer load of this one."""
         self.verdicts = self.case.journal.verdicts(view.run.run_id)
         self.measured = Measured(self.case.results.reports(view.run.run_id))
+        self.opinions = opinions(self.case, view.run.run_id)
         nodes = view.run.by_id
         here = None
         if view.run.run_id == self.view.run.run_id:
@@ -139,6 +142,11 @@ class Triage:
         if asked or measured != self.measured:
             self.measured = measured
             self._announce("reports")
+
+    def reread_opinions(self) -> None:
+        if (given := opinions(self.case, self.view.run.run_id)) != self.opinions:
+            self.opinions = given
+            self._announce("opinions")
 
     def _relist(self) -> None:
         listed = passing(self.terms, self.view, self.verdicts) if self.terms else None

@@ -3,6 +3,7 @@
 from rich.text import Text
 from textual.widget import Widget
 
+from workbench.flags.review import wording
 from workbench.model import Node, Severity
 from workbench.text import number, one_line
 from workbench.tui import marks
@@ -16,7 +17,7 @@ class NodeCard(Widget):
         self.triage = triage
 
     def on_mount(self) -> None:
-        self.triage.follow(self._update, "current", "verdicts")
+        self.triage.follow(self._update, "current", "verdicts", "opinions")
         self.app.theme_changed_signal.subscribe(self, lambda _: self._update())
 
     def render(self) -> Text:
@@ -69,4 +70,7 @@ class NodeCard(Widget):
             gravest.setdefault(flag.rule, flag.severity)
         for rule, severity in gravest.items():
             text.append(f"{marks.SEVERITY[severity]} {one_line(rule)}  ", severity)
-        return text or Text.assemble(("No flags.", "muted"))
+        text = text or Text.assemble(("No flags.  ", "muted"))
+        if given := self.triage.opinions.get(node.node_id):
+            text.append(f"a model's opinion (R): {wording.gist(given[0])}", "muted")
+        return text
