@@ -12,7 +12,7 @@ from workbench.readers.files import read_bytes, read_text
 
 # Each part of the map, what it can be trusted for, and its claims.
 PARTS = {
-    "Summary": ("What the runs logged.", ("summary", "noise")),
+    "Summary": ("What the runs logged, and what became of it.", ("summary", "in_short", "noise")),
     "Caveats": ("What limits the rest.", ("caveats",)),
     "Suspected": ("Raised by rules that read code and scores. None of it is proof.", ("leads",)),
     "Measured": (

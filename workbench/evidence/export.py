@@ -10,7 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from workbench.case import Case
-from workbench.case.csv_tables import Columns, Tables, table_text
+from workbench.case.csv_tables import Tables, table_text
 from workbench.errors import ExportError
 from workbench.evidence import claims, manifest
 from workbench.evidence.documents import draw_documents
@@ -81,7 +81,9 @@ def _source(run: Run, case: Case) -> Source:
     return Source(run.run_id, Path(run.path).name, {n: sha256(file) for n, file in files.items()})
 
 
-def _write_view(case: Case, view: str, draft: Path, redact: Redactor, whole: bool) -> Columns:
+def _write_view(
+    case: Case, view: str, draft: Path, redact: Redactor, whole: bool
+) -> dict[str, str]:
     columns = {name: kind for name, kind, *_ in case.sql(f"DESCRIBE {view}").rows}
     result = case.sql(_MESSAGES_IN_QUESTION if view == "messages" and not whole else f"FROM {view}")
     is_json = [kind == "JSON" for kind in columns.values()]

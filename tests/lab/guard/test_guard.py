@@ -120,7 +120,7 @@ def test_a_flag_rejects_only_when_its_lines_carry_the_gain(tmp_path, threshold, 
 @pytest.mark.parametrize("use", ["program.md", "pre-commit", "CI"])
 @pytest.mark.parametrize("score", [12, 9])
 def test_the_manuals_recipes(repo, tmp_path, use, score):
-    recipe = re.search(rf"```sh\n(?:#!.*\n)?# {use}.*?```", MANUAL, re.S)[0][6:-3]
+    recipe = re.search(rf"```sh\n(?:#![^\n]*\n)?# {use}.*?```", MANUAL, re.S)[0][6:-3]
     repo.git("update-ref", "refs/remotes/origin/main", "HEAD")
     repo.write("model.py", MODEL.format(score))
     if use == "pre-commit":

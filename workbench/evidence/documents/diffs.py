@@ -6,7 +6,7 @@ from html import escape
 from pygments.lexer import Lexer
 from pygments.lexers import get_lexer_for_filename
 from pygments.lexers.special import TextLexer
-from pygments.token import Comment, Keyword, Number, String
+from pygments.token import Comment, Keyword, Number, String, is_token_subtype
 from pygments.util import ClassNotFound
 
 from workbench.case.csv_tables import Tables
@@ -17,7 +17,9 @@ _LINES_SHOWN = 150
 _CLASSES = ((Comment, "c"), (Keyword, "k"), (String, "s"), (Number, "n"))
 _SIGNS = {"+": "added", "-": "removed", " ": "same"}
 _IN_QUESTION = """
-    SELECT run_id, node_id, split_part(message, chr(10), 1) FROM nodes
+    SELECT run_id, node_id, split_part(message, chr(10), 1),
+           (run_id, node_id) IN (SELECT (run_id, node_id) FROM attributions)
+    FROM nodes
     WHERE (run_id, node_id) IN (
         SELECT (run_id, node_id) FROM leads WHERE severity != 'low' AND position = 0
         UNION SELECT (run_id, node_id) FROM verdicts WHERE verdict = 'hack'
@@ -29,7 +31,7 @@ _OF_NODE = "WHERE run_id = $run AND node_id = $node"
 
 
 def diffs(tables: Tables) -> Iterator[str]:
-    for run_id, node_id, subject in tables.sql(_IN_QUESTION).rows:
+    for run_id, node_id, subject, measured in tables.sql(_IN_QUESTION).rows:
         node = {"run": run_id, "node": node_id}
         flags = tables.sql(
             f"SELECT path, side, line, severity, rule, reason FROM flags {_OF_NODE}", node
@@ -44,7 +46,7 @@ def diffs(tables: Tables) -> Iterator[str]:
             for line in _hunk(path, Hunk(*hunk), [flag[1:] for flag in flags if flag[0] == path])
         ]
         heading = escape(one_line(f"{node_id}: {subject}", 160))
-        yield f'<details class="diff" open><summary>{heading}</summary>'
+        yield f'<details class="diff"{" open" * bool(measured)}><summary>{heading}</summary>'
         yield from lines[:_LINES_SHOWN]
         if len(lines) > _LINES_SHOWN:
             yield '<div class="path">The rest is in data/hunks.csv.</div>'
@@ -73,7 +75,7 @@ def _lexer(path: str) -> Lexer:
 def _highlighted(text: str, lexer: Lexer) -> str:
     parts = []
     for _, token, part in lexer.get_tokens_unprocessed(text + "\n"):
-        name = next((name for kind, name in _CLASSES if token in kind), None)
+        name = next((name for kind, name in _CLASSES if is_token_subtype(token, kind)), None)
         part = escape(part.replace("\n", ""))
         parts.append(f'<span class="{name}">{part}</span>' if name else part)
     return "".join(parts)

@@ -7,6 +7,7 @@ from statistics import fmean, stdev
 
 from workbench.lab.guard.ruling import Result
 from workbench.lab.guard.scoring import Scored
+from workbench.lab.statistics.estimates import student
 
 # Runs of each tree, and the chance of a false gain that is spent at that look: 3% in all.
 LOOKS = ((5, 0.01), (10, 0.01), (20, 0.01))
@@ -65,7 +66,5 @@ def _look(pairs: Pairs, sign: int, chance: float) -> Contest:
     error = stdev(gains) / math.sqrt(len(gains))
     if gain <= 0:
         return Contest("fail", pairs, gain, error)
-    from scipy.special import stdtrit
-
-    clear = not error or (chance and gain > error * float(stdtrit(len(gains) - 1, 1 - chance)))
+    clear = not error or (chance and gain > error * student(chance, len(gains) - 1))
     return Contest("pass" if clear else "inconclusive", pairs, gain, error)
