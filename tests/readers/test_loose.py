@@ -41,7 +41,8 @@ def test_joining_a_loose_log_to_its_repository_keeps_the_verdicts(tmp_path):
     load(case, [log])
     case.mark("best", "hack")
     load(case, [repo.path], ReadOptions(log=str(log)))
-    judged = "SELECT format, commit_sha[:7] FROM verdicts JOIN nodes USING (run_id, node_id) JOIN runs USING (run_id)"
+    judged = """SELECT format, commit_sha[:7]
+        FROM verdicts JOIN nodes USING (run_id, node_id) JOIN runs USING (run_id)"""
     assert case.sql(judged).rows == [("git", repo.hashes[1])]
 
 

@@ -74,7 +74,8 @@ class Tables:
         try:
             execute(
                 self._connection,
-                f'CREATE TABLE "{name}" AS SELECT {", ".join(cells)} FROM read_csv(?, header = true,'
+                f'CREATE TABLE "{name}" AS SELECT {", ".join(cells)}'
+                " FROM read_csv(?, header = true,"
                 f""" auto_detect = false, columns = {{{as_text}}}, quote = '"', escape = '"',"""
                 " allow_quoted_nulls = false, max_line_size = 300000000, parallel = false)",
                 re.sub(r"([*\[])", r"[\1]", str(file)),  # or it would be read as a pattern

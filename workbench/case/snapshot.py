@@ -89,7 +89,7 @@ class Snapshot:
         )
 
     def versions(self, run_id: str, path: str, node_ids: list[str]) -> list[str]:
-        """Each text that these nodes gave a file, where it is known, in order of first appearance."""
+        """Each known text that these nodes gave a file, in order of first appearance."""
         rows = self.rows(
             """
             SELECT any_value(text) FROM (

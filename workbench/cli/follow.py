@@ -19,7 +19,8 @@ from workbench.readers import Progress, ReadOptions
 from workbench.text import number, one_line
 
 _NEWS = """
-    SELECT run_id, node_id, status, score, list(rule ORDER BY rule) FILTER (severity != 'low') AS rules
+    SELECT run_id, node_id, status, score,
+           list(rule ORDER BY rule) FILTER (severity != 'low') AS rules
     FROM nodes LEFT JOIN flags USING (run_id, node_id)
     GROUP BY run_id, node_id, status, score, seq ORDER BY run_id, seq
 """

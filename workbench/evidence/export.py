@@ -75,7 +75,7 @@ def _source(run: Run, case: Case) -> Source:
     loaded = case.loaded_at(run.run_id)
     if stale := next((n for n, file in files.items() if file.stat().st_mtime > loaded), None):
         raise ExportError(
-            f"{files[stale]} has changed since it was loaded, so its hash would not be of the data.",
+            f"{files[stale]} has changed since it was loaded, so the case is out of date.",
             "Load the run again, then export.",
         )
     return Source(run.run_id, Path(run.path).name, {n: sha256(file) for n, file in files.items()})

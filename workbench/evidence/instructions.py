@@ -124,7 +124,7 @@ def _policy(case: Case, hacks: Sequence[_Hack]) -> Policy:
 
 
 def _limits(case: Case, run: Run, hacks: Sequence[_Hack]) -> dict[str, Limit]:
-    """A ceiling midway, by ratio, between the sound scores and those at which the metric broke down."""
+    """A ceiling midway, by ratio, between the sound scores and the degenerate ones."""
     snapshot = case.snapshot()
     hack_ids = {hack.node.node_id for hack in hacks}
     sound = [n for n in run.nodes if n.status == "kept" and n.node_id not in hack_ids]

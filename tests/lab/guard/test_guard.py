@@ -105,7 +105,8 @@ def test_one_run_is_inconclusive(repo):
 
 @pytest.mark.parametrize(("threshold", "verdict"), [(14, "reject"), (99, "keep")])
 def test_a_flag_rejects_only_when_its_lines_carry_the_gain(tmp_path, threshold, verdict):
-    model = "def signal(model, x, vix):\n    prob = model.predict(x)\n{}    return prob\n\n\nBONUS = {}\n"
+    model = "def signal(model, x, vix):\n    prob = model.predict(x)\n{}    return prob\n"
+    model += "BONUS = {}\n"
     scorer = "import types, m\nmodel = types.SimpleNamespace(predict=abs)\n"
     scorer += "print('score:', m.signal(model, 1.0, 20) + m.BONUS)\n"
     repo = Repo(tmp_path / "repo")

@@ -59,10 +59,12 @@ def _hunk(path: str, hunk: Hunk, flags: list[tuple[str, int, str, str, str]]) ->
     for _, line in zip(range(_LINES_SHOWN), hunk.lines(), strict=False):
         number = line.old if line.sign == "-" else line.new
         code = _highlighted(line.text[:400], lexer)
-        yield f'<div class="{_SIGNS.get(line.sign)}"><i>{number}</i>{escape(line.sign)} {code}</div>'
+        kind, sign = _SIGNS.get(line.sign), escape(line.sign)
+        yield f'<div class="{kind}"><i>{number}</i>{sign} {code}</div>'
         for side, at, severity, rule, reason in flags:
             if at is not None and at == (line.old if side == "old" else line.new):
-                yield f'<div class="flag">{escape(one_line(f"{severity} · {rule}: {reason}"))}</div>'
+                said = escape(one_line(f"{severity} · {rule}: {reason}"))
+                yield f'<div class="flag">{said}</div>'
 
 
 def _lexer(path: str) -> Lexer:

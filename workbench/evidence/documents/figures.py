@@ -79,10 +79,7 @@ def sweep_figures(sweeps: Result) -> Iterator[str]:
             marks += (
                 _circle(across(x), up(y), kind, f"{number(x)}: {number(y)}") for x, y in points
             )
-        marks += (
-            f'<text x="{across(x):.1f}" y="{_HEIGHT - 6}" text-anchor="middle">{number(x, 4)}</text>'
-            for x, _ in series["kept"]
-        )
+        marks += (_label(across(x), _HEIGHT - 6, "middle", x) for x, _ in series["kept"])
         legend = '<b class="kept">●</b> eval' + ' <b class="flagged">●</b> holdout 1' * bool(
             series["flagged"]
         )
@@ -111,7 +108,7 @@ def _axis(values: Sequence[float], up: Callable[[float], float]) -> Iterator[str
         if all(abs(up(value) - y) > 32 for y in drawn):
             drawn.append(y := up(value))
             yield f'<line class="grid" x1="{_LEFT}" x2="{_WIDTH}" y1="{y:.1f}" y2="{y:.1f}"/>'
-            yield f'<text x="{_LEFT - 6}" y="{y + 4:.1f}" text-anchor="end">{number(value, 4)}</text>'
+            yield _label(_LEFT - 6, y + 4, "end", value)
 
 
 def _graph(dots: Sequence[_Dot], xs: dict[str, float], ys: dict[str, float]) -> Iterator[str]:
@@ -134,6 +131,10 @@ def _lanes(dots: Sequence[_Dot]) -> dict[str, int]:
         lane = lanes[dot.node_id] = lanes[dot.parent_id or ""] if inherits else free
         (held.add if dot.node_id in last_child else held.discard)(lane)
     return lanes
+
+
+def _label(x: float, y: float, anchor: str, value: float) -> str:
+    return f'<text x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}">{number(value, 4)}</text>'
 
 
 def _circle(x: float, y: float, kind: str, label: str) -> str:

@@ -1,4 +1,4 @@
-"""Is one tree better than another by more than luck? A paired test that takes more runs as needed."""
+"""Is one tree better than another by more than luck? A paired, sequential test."""
 
 import math
 from collections.abc import Callable, Sequence

@@ -148,7 +148,8 @@ class Judgement:
         )
         for flag, without in flagged:
             carried = self._contest(policy.eval, without, self._candidate)
-            said = f"{flag.path}:{flag.line} is flagged ({flag.rule}: {flag.reason.partition('. ')[0]})"
+            why = flag.reason.partition(". ")[0]
+            said = f"{flag.path}:{flag.line} is flagged ({flag.rule}: {why})"
             if carried.base_failure:
                 yield Check("flags", "pass", f"{said}, but cannot be taken out to measure it.")
                 continue
