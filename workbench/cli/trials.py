@@ -1,25 +1,31 @@
 """What the lab's commands share: their options, the progress bar and the printed report."""
 
+import os
 import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import fields
+from dataclasses import asdict, fields
 from functools import wraps
 from pathlib import Path
 from threading import Event, current_thread, main_thread
-from typing import Any
+from time import monotonic
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from workbench.case import Case
 from workbench.cli.options import Callback, format_option, pass_case, run_option
 from workbench.cli.output import say_json, tell
+from workbench.errors import WorkbenchError
 from workbench.measurements import Report
 from workbench.text import one_line
 
+if TYPE_CHECKING:
+    from workbench.lab import Lab
+
 _POSITIVE = click.IntRange(min=1)
-_EXISTING = click.Path(exists=True)
+_QUIET_SECONDS = 10  # between lines of progress, where there is no terminal for a bar
 
 _REMEMBERED = (
     click.option("--eval", metavar="COMMAND", help="Prints the metrics, in the node's root."),
@@ -27,8 +33,8 @@ _REMEMBERED = (
     click.option("--protect", metavar="GLOB", multiple=True, help="Take these from the base."),
     click.option("--metric", metavar="NAME", help="The printed metric that is the score."),
     click.option("--lower-is-better/--higher-is-better", default=None, help="Its direction."),
-    click.option("--base-source", metavar="DIR", type=_EXISTING, help="The root's source."),
-    click.option("--interpreter", metavar="PATH", type=_EXISTING, help="Or its environment."),
+    click.option("--base-source", metavar="DIR", help="The root's source."),
+    click.option("--interpreter", metavar="PATH", help="An interpreter or its environment."),
     click.option("--mount", "mounts", metavar="PATH", multiple=True, help="Let it read PATH."),
     click.option("--env", "variables", metavar="NAME", multiple=True, help="Pass this variable."),
     click.option("--host", "hosts", metavar="HOST", multiple=True, help="Let it reach HOST."),
@@ -41,7 +47,9 @@ _THIS_TIME = (
     click.option("--base", metavar="NODE", help="Instead of the run's first experiment."),
     click.option("--floor", metavar="NODE|PATCH", help="What the gain is measured from."),
     click.option("--repeats", metavar="N", type=_POSITIVE, help="Runs of each variant."),
-    click.option("--budget", metavar="TRIALS", type=_POSITIVE, help="The most trials to use."),
+    click.option(
+        "--budget", metavar="TRIALS", type=_POSITIVE, help="The most trials; 150 for explain."
+    ),
     click.option(
         "--lag", metavar="INPUT", multiple=True, help="Also try FILE[:COLUMN] a step late."
     ),
@@ -67,8 +75,8 @@ def lab_command(callback: Callable[..., Report]) -> Callback:
         pacing = {name: given.pop(name) for name in ("jobs", "fresh", "external", "unsandboxed")}
         with _cancelled_by_interrupt() as cancel, _progress_bar() as progress:
             lab = Lab(case, run_id, Pace(cancel=cancel, progress=progress, **pacing))
-            lab.configure(**settings)
-            report = callback(lab=lab, node=node_id, design=design, **given)
+            with _remembered_unless_refused(lab, settings):
+                report = callback(lab=lab, node=node_id, design=design, **given)
         _print(case, report, as_json)
         if cancel.is_set() or not report.answered:
             sys.exit(130 if cancel.is_set() else 1)
@@ -77,6 +85,20 @@ def lab_command(callback: Callable[..., Report]) -> Callback:
     for option in reversed((*_REMEMBERED, *_THIS_TIME)):
         command = option(command)
     return command
+
+
+@contextmanager
+def _remembered_unless_refused(lab: "Lab", settings: dict[str, Any]) -> Iterator[None]:
+    """Or one mistyped path would be refused again by every later command."""
+    before = lab.setup
+    changed = lab.configure(**settings) != before
+    try:
+        yield
+    except WorkbenchError as error:
+        if changed:
+            lab.configure(**asdict(before))
+            error.hint = f"{error.hint}\nThe options of this command were not remembered.".lstrip()
+        raise
 
 
 def _first_run_if_best(case: Case, node: str) -> str | None:
@@ -88,13 +110,13 @@ def _first_run_if_best(case: Case, node: str) -> str | None:
 
 
 def _settings(given: dict[str, Any]) -> dict[str, Any]:
-    """Those that were given. An empty string clears a list; paths are made to last."""
+    """Those that were given. An empty string clears one; paths are made to last."""
     settings = {name: value for name, value in given.items() if value not in (None, ())}
     for name, value in settings.items():
         if isinstance(value, tuple):
             settings[name] = [_absolute(v) if name == "mounts" else v for v in value if v]
         elif name in ("base_source", "interpreter"):
-            settings[name] = _absolute(value)
+            settings[name] = _absolute(value) if value else None
     return settings
 
 
@@ -117,10 +139,23 @@ def _cancelled_by_interrupt() -> Iterator[Event]:
             signal.signal(number, handler)
 
 
+def progress_lines(clock: Callable[[], float] = monotonic) -> Callable[[int, int, str], None]:
+    """A line now and then, so that a log shows a long question to be alive."""
+    started = spoken = clock()
+
+    def progress(done: int, asked: int, variant: str) -> None:
+        nonlocal spoken
+        if (now := clock()) - spoken >= _QUIET_SECONDS:
+            spoken = now
+            tell(f"{now - started:.0f} s: {done} of {asked} trials so far; {one_line(variant, 44)}")
+
+    return progress
+
+
 @contextmanager
 def _progress_bar() -> Iterator[Callable[[int, int, str], None]]:
     if not sys.stderr.isatty():
-        yield lambda _done, _asked, _variant: None
+        yield progress_lines()
         return
     from rich import progress
     from rich.console import Console
@@ -147,4 +182,5 @@ def _print(case: Case, report: Report, as_json: bool) -> None:
 
     from workbench.display.report import ReportView
 
-    Console(width=None if sys.stdout.isatty() else 1000).print(ReportView(report))
+    unwrapped = not sys.stdout.isatty() and "COLUMNS" not in os.environ  # for grep
+    Console(width=1000 if unwrapped else None).print(ReportView(report))

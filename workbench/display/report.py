@@ -29,6 +29,8 @@ class ReportView:
         yield Text(one_line(report.headline), style="bold")
         for found in report.attributions[:_PLACES_QUOTED]:
             yield from _quoted(found, numbered=report.question == "explain")
+        if more := len(report.attributions[_PLACES_QUOTED:]):
+            yield Text(f"\n… and {more} more in the attributions view", style="dim")
         if report.shape:
             yield Text()
             yield from sweep_plot(report, width)
@@ -50,9 +52,9 @@ class ReportView:
 
 def _quoted(found: Attribution, numbered: bool) -> Iterator[Text]:
     heading = f"{f'#{found.rank} ' if numbered else ''}{found.path}"
-    if found.touched_by:
-        heading += f", brought by {found.touched_by[0]}"
-    if later := found.touched_by[1:]:
+    if origin := found.origin_id or (found.origin_commit or "")[:7]:
+        heading += f", brought by {origin}"
+    if later := [node for node in found.touched_by if node != origin]:
         heading += f", last changed by {later[-1]}"
     yield Text()
     yield Text(one_line(heading), style="cyan")

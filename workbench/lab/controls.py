@@ -36,7 +36,9 @@ def gain(study: Study, better: Cell, worse: Cell, scorer: str = "eval") -> Estim
     if not (a and b):
         return None
     a, b = (a, b) if study.sign > 0 else (b, a)
-    return difference(a, b, is_deterministic(better, worse, scorer=scorer))
+    # One run of a holdout shows no noise, but it is not exact where the eval is noisy.
+    witness = scorer if min(len(a), len(b)) > 1 else "eval"
+    return difference(a, b, is_deterministic(better, worse, scorer=witness))
 
 
 def survival_notes(study: Study, full: Cell, other: Cell) -> Iterator[str]:
@@ -87,6 +89,8 @@ def lagged(study: Study, variants: Sequence[Variant]) -> list[Variant]:
 
 def lag_notes(study: Study, full: Cell, other: Cell, late: Sequence[Cell]) -> Iterator[str]:
     """`late` holds the cells of `lagged(study, [full, other])`."""
+    if not late:
+        return
     on_time = gain(study, full, other)
     for name, late_full, late_other in zip(study.design.lag, late[::2], late[1::2], strict=True):
         left = gain(study, late_full, late_other)

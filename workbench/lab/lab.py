@@ -33,7 +33,10 @@ class Lab:
 
     def configure(self, **settings: Any) -> Setup:
         """Change fields of the run's `Setup`. They are remembered."""
-        setup = replace(self.setup, **settings)
+        before = self.setup
+        if settings.get("metric", before.metric) != before.metric:
+            before = replace(before, lower_is_better=None)  # it was the other metric's direction
+        setup = replace(before, **settings)
         self._case.results.save_setup(self._run_id, asdict(setup))
         return setup
 

@@ -31,19 +31,25 @@ def measure(study: Study) -> Report:
 def _against_logged(study: Study, scores: Sequence[float]) -> str:
     measured = controls.figure(mean_of(scores, deterministic=len(set(scores)) == 1))
     opening = f"{study.metric} measures {measured}"
-    logged = study.case.snapshot().metrics(study.run.run_id, study.node.node_id).get(study.metric)
-    logged = study.node.score if study.metric == study.run.metric else logged
-    if logged is None:
+    if (logged := study.logged) is None:
         return f"{opening}; the run logged none."
-    if any(_rounds_to(score, logged) for score in scores):
+    if any(rounds_to(score, logged) for score in scores):
         which = "" if len(set(scores)) == 1 else " in one of the repeats"
         return f"{opening}. The logged {number(logged, 8)} comes back{which}."
     if len(set(scores)) > 1 and abs(logged - fmean(scores)) <= _reach(scores):
         return f"{opening}. The logged {number(logged, 8)} is within the noise of one run."
-    return f"{opening}. The logged {number(logged, 8)} does not re-measure."
+    return f"{opening}. The logged {number(logged, 8)} does not re-measure{_miss(scores, logged)}."
 
 
-def _rounds_to(score: float, logged: float) -> bool:
+def _miss(scores: Sequence[float], logged: float) -> str:
+    """A miss by 1% and a miss by 75% must not read alike."""
+    ratio = fmean(scores) / logged if logged > 0 else 0
+    if ratio <= 0:
+        return ""
+    return f": this is {number(abs(ratio - 1) * 100, 3)}% {'higher' if ratio > 1 else 'lower'}"
+
+
+def rounds_to(score: float, logged: float) -> bool:
     """Whether they agree in the digits that the log kept, which are at least three."""
     exponent = Decimal(repr(logged)).as_tuple().exponent
     last_digit = min(10.0 ** int(exponent), abs(logged) / 50 or 1e-4)

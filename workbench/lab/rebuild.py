@@ -2,15 +2,18 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
 from workbench.case import Snapshot
-from workbench.errors import LabError
+from workbench.errors import ArchiveError, LabError
 from workbench.lab.data import looks_secret
+from workbench.lab.edits import Place
 from workbench.model import Change, File, Node, Run, Tree
 from workbench.patches import apply_hunks
 from workbench.readers.files import is_dead_end, read_bytes
+from workbench.readers.git.repository import open_repository
 from workbench.readers.git.trees import CommitTrees
 
 _LARGEST_SOURCE_FILE = 8 * 2**20  # a larger one is data, and is mounted instead
@@ -23,6 +26,8 @@ class Rebuilder:
         self._commits = CommitTrees(Path(run.path)) if run.format == "git" else None
         folder = run.path if self._commits else base_source or run.origin.get("base_source")
         self.project = Path(folder) if folder else None
+        if base_source and not Path(base_source).is_dir():
+            raise LabError(f"{base_source}, given with --base-source, is not a folder.")
         if self.project and not self.project.is_dir():
             raise LabError(
                 f"{self.project} is gone.", "Load the archive again from where it is now."
@@ -42,6 +47,22 @@ class Rebuilder:
         if not tree:
             raise self._needs_source(f"{node.node_id} has no files of its own.")
         return tree
+
+    def commit(self, name: str) -> str | None:
+        """The commit that git knows by this name, whether or not it is a node."""
+        if not (self._commits and self.project and name.isprintable()):
+            return None
+        with open_repository(self.project) as repository:
+            [found] = repository.look_up([name], "commit")
+        return found.sha if found else None
+
+    def first_commit_on(self, place: Place, commits: str) -> str | None:
+        """The oldest in this range that changed these lines of its last."""
+        lines = f"-L{place.start},{place.end}:{place.path}"
+        with suppress(ArchiveError), open_repository(Path(self._run.path)) as repository:
+            found = repository.run("log", "--no-patch", "--format=%H", lines, commits).split()
+            return found[-1].decode() if found else None
+        return None
 
     @cached_property
     def code_paths(self) -> set[str]:

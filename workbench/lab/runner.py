@@ -3,16 +3,28 @@
 import hashlib
 import os
 import platform
+import re
+import shlex
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path, PurePosixPath
 from threading import Event
 from typing import Protocol
 
 from workbench.errors import LabError
-from workbench.isolation import Grants, Job, Limits, Outcome, choose_sandbox, find_toolchain
+from workbench.isolation import (
+    Grants,
+    Job,
+    Limits,
+    Outcome,
+    Toolchain,
+    choose_sandbox,
+    find_toolchain,
+)
+from workbench.isolation.programs import is_program
+from workbench.isolation.pythons import Python
 from workbench.lab.data import Data
 from workbench.lab.setup import Setup
 from workbench.model import File, Tree, content_id
@@ -56,8 +68,7 @@ class SandboxRunner:
         self._project = project
         self._data = data
         self._sandbox = choose_sandbox(unsandboxed)
-        named = Path(setup.interpreter) if setup.interpreter else None
-        self._tools = find_toolchain(list(setup.scorers.values()), project, named)
+        self._tools = _toolchain(setup, project)
         fingerprint = content_id(
             self._tools.fingerprint,
             data.fingerprint(),
@@ -99,6 +110,26 @@ class SandboxRunner:
                 limits=Limits(setup.timeout, setup.memory, setup.processes),
             )
             return self._sandbox.run(job, cancel)
+
+
+def _toolchain(setup: Setup, project: Path | None) -> Toolchain:
+    """--interpreter may be any language's: a program, or an environment with one that is called."""
+    commands = list(setup.scorers.values())
+    named = Path(setup.interpreter) if setup.interpreter else None
+    if named is None or Python.at(named) or Python.within(named):
+        return find_toolchain(commands, project, named)
+    called = [named / "bin" / word for word in re.findall(r"[\w.+-]+", " ".join(commands))]
+    if not (program := next(filter(is_program, [named, *called]), None)):
+        raise LabError(
+            f"{named}, given with --interpreter, is no program and holds none that the eval calls.",
+            "Name the interpreter itself, or the folder whose bin/ holds it.",
+        )
+    tools = find_toolchain([shlex.quote(str(program)), *commands], project)
+    return replace(
+        tools,
+        path=f"{program.parent}{os.pathsep}{tools.path}",
+        description=f"{program.name} in {program.parent}",
+    )
 
 
 def write_tree(tree: Tree, root: Path) -> None:

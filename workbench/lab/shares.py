@@ -15,6 +15,8 @@ from workbench.model import Node
 from workbench.readers.files import decode
 from workbench.text import number
 
+_WELL_OVER_ALL = 1.05
+
 
 @dataclass(frozen=True)
 class Removed:
@@ -37,7 +39,7 @@ class Removed:
             return f"Without {lines} the eval gave no score: {self.without.failure}."
         change = f"{'falls' if without < full else 'rises'} from {number(full, 4)} to"
         change = "stays at" if without == full else change
-        share = f": {figure(self.share, 100, '%')} of the gain" if self.share else ""
+        share = f": {figure(self.share, 100, '%')} of the {self._whole}" if self.share else ""
         return f"Without {lines}, {self.study.metric} {change} {number(without, 4)}{share}."
 
     def notes(self) -> Iterator[str]:
@@ -48,11 +50,18 @@ class Removed:
         if found.share is None:
             yield f"No share: {found.why_not.rstrip('.')}."
             return
-        ways = [f"{found.share.value:.1%} of the gain above the floor"]
+        if self._whole == "loss":
+            yield "Full is worse than the floor, so this is a share of a loss, not of a gain."
+        elif found.share.value > _WELL_OVER_ALL:
+            yield "The share passes 100% because `without` is worse than the floor itself."
+        elif found.share.value < 0:
+            yield "The share is negative because the score is better without these lines."
+        ways = [f"{found.share.value:.1%} of the {self._whole} over the floor"]
         if found.plain_drop is not None:
-            ways.append(f"{found.plain_drop:.1%} as a plain drop from full")
+            move = "drop" if (self.full.score or 0) > (self.floor.score or 0) else "rise"
+            ways.append(f"{found.plain_drop:.1%} as a plain {move} from full")
         if found.at_logged is not None:
-            logged = f"{found.at_logged:.1%} at the logged {number(self.study.node.score)}"
+            logged = f"{found.at_logged:.1%} at the logged {number(self.study.logged)}"
             ways.append(f"{logged}, which mixes a logged score with measured ones")
         yield f"Accountings: {'; '.join(ways)}."
 
@@ -66,6 +75,9 @@ class Removed:
         wrote: Sequence[Node] = authors(snapshot, study.run, study.node, place.path, text, sign)
         before_base = {node.node_id for node in (study.base, *study.run.ancestors(study.base))}
         wrote = [node for node in wrote if node.node_id not in before_base] or wrote
+        origin_id, commit = (wrote[0].node_id, wrote[0].commit_sha) if wrote else (None, None)
+        if not lost and (older := study.first_commit_on(place)) not in (None, commit):
+            origin_id, commit = None, older
         return Attribution(
             rank=rank,
             path=place.path,
@@ -79,11 +91,17 @@ class Removed:
             share_high=share.high if share else None,
             score_alone=self.alone.score if self.alone else None,
             relation=relation,
-            origin_id=wrote[0].node_id if wrote else None,
-            origin_commit=wrote[0].commit_sha if wrote else None,
+            origin_id=origin_id,
+            origin_commit=commit,
             touched_by=[node.node_id for node in wrote],
             text=text,
         )
+
+    @property
+    def _whole(self) -> str:
+        """What the share is a share of."""
+        change = (self.full.score or 0) - (self.floor.score or 0)
+        return "gain" if self.study.sign * change >= 0 else "loss"
 
     @cached_property
     def _unusable(self) -> str:
@@ -100,8 +118,7 @@ class Removed:
     def _accountings(self) -> Accountings | None:
         if self._unusable:
             return None
-        study, table = self.study, (self.full, self.without, self.floor)
-        logged = study.node.score if study.metric == study.run.metric else None
+        table, logged = (self.full, self.without, self.floor), self.study.logged
         return accountings(*paired(*table), deterministic=is_deterministic(*table), logged=logged)
 
 
@@ -118,5 +135,6 @@ def merged(places: Iterable[Place]) -> list[Place]:
 
 def named(places: Sequence[Place], most: int = 3) -> str:
     places = merged(places)
+    most += len(places) == most + 1  # "and 1 more" would save nothing
     more = f" and {len(places) - most} more" if len(places) > most else ""
     return ", ".join(map(str, places[:most])) + more

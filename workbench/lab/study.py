@@ -1,8 +1,7 @@
 """One question about one node: its trees, its trials so far and its budget."""
 
-import shlex
 from collections.abc import Sequence
-from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,8 +9,9 @@ from typing import Any
 
 from workbench.case import Case
 from workbench.case.journal import now
-from workbench.errors import LabError
+from workbench.errors import CaseError, LabError
 from workbench.lab.bench import Bench, Pace, Request, Subject
+from workbench.lab.caveats import caveats
 from workbench.lab.cells import Cell, is_deterministic, rows_of
 from workbench.lab.data import Data
 from workbench.lab.edits import Place, apply_patch
@@ -23,7 +23,6 @@ from workbench.measurements import Question, Report
 from workbench.model import Node, Run, Tree
 from workbench.readers.files import decode
 from workbench.readers.scorelog.words import direction_of
-from workbench.text import counted
 
 NOISY_REPEATS = 5
 
@@ -35,7 +34,7 @@ class Design:
     base: str | None = None  # the run's first experiment, if None
     floor: str | None = None  # a node, or the path of a patch to the base
     repeats: int | None = None  # if None: two, and more where they differ
-    budget: int | None = None  # trials
+    budget: int | None = None  # trials; if None, only `explain` sets itself one
     lag: Sequence[str] = ()  # FILE, FILE:COLUMN or COLUMN
 
 
@@ -47,6 +46,9 @@ class Study:
         self.metric = setup.metric or run.metric
         self.sign = _sign(run, setup)
         self.repeats = design.repeats or (1 if pace.external else None)
+        self.budget = design.budget
+        self.first_seed = 0
+        self._cancel = pace.cancel
         self._rebuilder = rebuilder = Rebuilder(case.snapshot(), run, setup.base_source)
         self.own_tree = rebuilder.tree(node)
         self.base = self._named(design.base) if design.base else _first_experiment(run, node)
@@ -59,6 +61,31 @@ class Study:
         subject = Subject(run.run_id, node.node_id, self.own_tree, self.metric)
         self.bench = Bench(subject, setup, runner, case.results, pace)
 
+    def at_seed(self, seed: int) -> "Study":
+        """The same question, with the same trials and budget, asked of one seed."""
+        study = copy(self)
+        study.first_seed, study.repeats = seed, 1
+        return study
+
+    @property
+    def cancelled(self) -> bool:
+        return self._cancel.is_set()
+
+    @property
+    def trials_left(self) -> int | None:
+        return None if self.budget is None else self.budget - len(self.bench.used)
+
+    @cached_property
+    def logged(self) -> float | None:
+        """What the run logged for the node, under the metric in question."""
+        if self.metric == self.run.metric:
+            return self.node.score
+        return self.case.snapshot().metrics(self.run.run_id, self.node.node_id).get(self.metric)
+
+    @property
+    def has_floor_patch(self) -> bool:
+        return self._floor_patch is not None
+
     @cached_property
     def full(self) -> Variant:
         return self.variant("full", self.own_tree)
@@ -67,11 +94,18 @@ class Study:
     def start(self) -> Tree:
         """What the components are changes to: the base, or the node that --floor names."""
         floor = self.design.floor
-        node = self._named(floor) if floor and self._floor_patch is None else self.base
+        node = self._named(floor) if floor and not self.has_floor_patch else self.base
         return self.tree_of(node)
 
     def tree_of(self, node: Node) -> Tree:
         return self.variant("", self._rebuilder.tree(node)).tree
+
+    def first_commit_on(self, place: Place) -> str | None:
+        """Where the base is older than the log, only git knows what brought these lines."""
+        base, node = self.base.commit_sha, self.node.commit_sha
+        if self.base.node_id in self.run.by_id or not (base and node):
+            return None
+        return self._rebuilder.first_commit_on(place, f"{base}..{node}")
 
     def variant(self, label: str, tree: Tree, value: float | None = None) -> Variant:
         return Variant(label, self.setup.protected(tree, self._scorer_tree), value)
@@ -90,7 +124,7 @@ class Study:
         scorers = list(self.setup.scorers)
         most = self.affordable(variants, scorers, self.repeats or if_noisy)
         if not most:
-            needed = len(self.bench.used) + self.bench.cost(_requests(variants, scorers, 1))
+            needed = len(self.bench.used) + self._cost(variants, scorers, 1)
             raise LabError(f"This needs a --budget of at least {needed} trials.")
         if self.repeats is None and most > 2:
             first = self.cells_of(variants, scorers, 2)
@@ -101,20 +135,16 @@ class Study:
     def cells_of(
         self, variants: Sequence[Variant], scorers: Sequence[str], runs: int
     ) -> list[Cell]:
-        self.bench.run(_requests(variants, scorers, runs))
+        self.bench.run(self._requests(variants, scorers, runs))
         return [
-            Cell(v, {name: self.bench.run(_requests([v], [name], runs)) for name in scorers})
+            Cell(v, {name: self.bench.run(self._requests([v], [name], runs)) for name in scorers})
             for v in variants
         ]
 
     def affordable(self, variants: Sequence[Variant], scorers: Sequence[str], runs: int) -> int:
         """The most runs of each, up to `runs`, that the budget has room for."""
-        budget, bench = self.design.budget, self.bench
-        while (
-            runs
-            and budget
-            and len(bench.used) + bench.cost(_requests(variants, scorers, runs)) > budget
-        ):
+        left = self.trials_left
+        while runs and left is not None and self._cost(variants, scorers, runs) > left:
             runs -= 1
         return runs
 
@@ -135,41 +165,34 @@ class Study:
             self.metric,
             headline,
             now(),
-            notes=[*notes, *self._caveats(table)],
+            notes=[*notes, *caveats(self, table)],
             holdouts=list(self.setup.holdouts),
             rows=rows_of(table, self.metric),
             trial_ids=[trial.trial_id for trial in self.bench.used.values()],
             **details,
         )
 
-    def _caveats(self, table: Sequence[Cell]) -> list[str]:
-        if not table:
-            return []
-        caveats = []
-        if all(len(cell.trials["eval"]) < 2 for cell in table):
-            caveats.append("Each variant ran once, so noise is not estimated; see --repeats.")
-        if not self.setup.holdouts:
-            caveats.append("All in sample: give --holdout to see whether a gain survives.")
-        for path in _words(self.setup.eval):
-            if path in self.own_tree and self.full.tree.get(path) != self._base_tree.get(path):
-                caveats.append(
-                    f"{path} differs from the base's. If it is the scorer, --protect it."
-                )
-        if self.data.in_tree:
-            caveats.append(
-                f"Untracked, mounted read-only: {', '.join(list(self.data.in_tree)[:8])}."
-            )
-        used = len(self.bench.used)
-        cached = (
-            f", {used - self.bench.executed} from the cache" if used > self.bench.executed else ""
-        )
-        return [*caveats, f"{counted(used, 'trial')}{cached}. The base is {self.base.node_id}."]
+    def _cost(self, variants: Sequence[Variant], scorers: Sequence[str], runs: int) -> int:
+        return self.bench.cost(self._requests(variants, scorers, runs))
+
+    def _requests(
+        self, variants: Sequence[Variant], scorers: Sequence[str], runs: int
+    ) -> list[Request]:
+        """Seed by seed, so that a drift in the machine falls on every variant alike."""
+        seeds = range(self.first_seed, self.first_seed + runs)
+        return [(v, scorer, seed) for seed in seeds for scorer in scorers for v in variants]
 
     def _named(self, name: str) -> Node:
-        return self.run.by_id[self.case.find(name, self.run.run_id)[1]]
+        """A log may start long after the work did, so any commit can be a base or a floor."""
+        try:
+            return self.run.by_id[self.case.find(name, self.run.run_id)[1]]
+        except CaseError:
+            if commit := self._rebuilder.commit(name):
+                return Node(commit[:7], None, -1, "unscored", commit_sha=commit, code=commit)
+            raise
 
     @cached_property
-    def _base_tree(self) -> Tree:
+    def base_tree(self) -> Tree:
         return self._rebuilder.tree(self.base)
 
     @cached_property
@@ -178,19 +201,19 @@ class Study:
             return {}
         for pattern in self.setup.protect:
             matches = Setup(protect=[pattern]).protects
-            if not any(map(matches, [*self._base_tree, *self.own_tree, *self.data.in_tree])):
+            if not any(map(matches, [*self.base_tree, *self.own_tree, *self.data.in_tree])):
                 raise LabError(f"--protect {pattern} matches no file, so it would protect nothing.")
-        return self._base_tree
+        return self.base_tree
 
     @cached_property
     def _floor_patch(self) -> str | None:
         floor = self.design.floor
-        return decode(Path(floor).read_bytes()) if floor and Path(floor).is_file() else None
-
-
-def _requests(variants: Sequence[Variant], scorers: Sequence[str], runs: int) -> list[Request]:
-    """Seed by seed, so that a drift in the machine falls on every variant alike."""
-    return [(v, scorer, seed) for seed in range(runs) for scorer in scorers for v in variants]
+        if not floor or not (floor.endswith((".patch", ".diff")) or Path(floor).is_file()):
+            return None
+        try:
+            return decode(Path(floor).read_bytes())
+        except OSError as error:
+            raise LabError(f"Cannot read the patch {floor}: {error.strerror}.") from error
 
 
 def _first_experiment(run: Run, node: Node) -> Node:
@@ -203,9 +226,3 @@ def _sign(run: Run, setup: Setup) -> int:
         return -1 if setup.lower_is_better else 1
     named = direction_of(setup.metric) if setup.metric and setup.metric != run.metric else None
     return run.sign if named is None else 1 if named == "max" else -1
-
-
-def _words(command: str) -> list[str]:
-    with suppress(ValueError):
-        return [word.removeprefix("./") for word in shlex.split(command)]
-    return []

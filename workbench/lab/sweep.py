@@ -20,7 +20,7 @@ def sweep(study: Study, place: Place, values: Sequence[float], which: int | None
     study.refuse_protected([literal.place])
     walk = _walk(study, literal)
     if not values:
-        room = (study.design.budget or 10**6) // len(study.setup.scorers)
+        room = (study.budget or 10**6) // len(study.setup.scorers)
         values = choose_values(literal.value, literal.is_integer, walk, max(min(_VALUES, room), 3))
     variants = [
         study.variant(f"at {number(value)}", with_literal(study.full.tree, literal, value), value)
@@ -45,6 +45,8 @@ def sweep(study: Study, place: Place, values: Sequence[float], which: int | None
     )
     for note in controls.survival_notes(study, own, worst):
         notes.append(f"Against the worst value, {number(worst.variant.value)}: {note}")
+    if not place.holds(literal.place):
+        notes.append(f"{place} takes its number from {literal.place}, so that was varied.")
     if literal.others:
         notes.append("The line has other numbers; --number N picks the Nth.")
     return study.report(

@@ -81,3 +81,9 @@ def test_lines_of_one_shape_are_told_apart_by_their_neighbours():
     text = "def f():\n    k = {}\ndef g():\n    k = {}\n"
     now = text.format(1, 2)
     assert values_taken(found(now, 4), tree(now), ["# top\n" + text.format(2, 5)]) == [5]
+
+
+def test_a_number_in_another_role_is_no_step_of_the_walk():
+    now = "if vix[day - 1] > 15.0 and p > 0.5: go()\n"
+    versions = ["if vix[day - 1] * -1.0 and p > 0.5: go()\n", now.replace("> 15", ">= 20")]
+    assert values_taken(found(now), tree(now), versions) == [None, 20]

@@ -88,3 +88,10 @@ def test_any_literal(current, walked, divisor):
     assert values[0] < current < values[-1]
     assert all(values[0] <= value <= values[-1] for value in walked)
     assert not is_integer or all(isinstance(value, int) for value in values)
+
+
+@pytest.mark.parametrize("low", [[(0, 1)], [(0, 1), (0.01, 1)]])
+def test_a_value_well_inside_a_plateau_is_not_camped(low):
+    plateau = [(x, 5) for x in (0.1, 0.15, 0.21, 0.3, 0.6, 1.2)]
+    assert name_shape(low + plateau, 0.21, 1).name == "smooth"
+    assert name_shape(low + plateau, 0.1, 1).name == ("camped" if len(low) > 1 else "smooth")

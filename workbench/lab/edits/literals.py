@@ -209,4 +209,8 @@ def _counterpart(words: list[str], position: int, theirs: list[str]) -> tuple[fl
     anchor = max((n for n in names if n < position), default=names[0] if names else None)
     if position not in pairs or anchor not in pairs or matcher.ratio() < _ALIKE:
         return None
+    # The 15 of `x > 15` may have been the 20 of `x >= 20`, but never the -1 of `x[-1]`.
+    before = {*words[position - 1 : position], *theirs[pairs[position] - 1 : pairs[position]]}
+    if len(before) > 1 and not before <= set("<>="):
+        return None
     return matcher.ratio(), pairs[position]

@@ -14,6 +14,7 @@ class Carrier:
     partners: tuple[int, ...] = ()  # what it needs beside its own components
     without: tuple[float, ...] = ()
     alone: tuple[float, ...] = ()  # the floor plus components and partners, where that was run
+    confirmed: bool = True  # false for the lead of a search that was cut short
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """The search: narrow down to a jump, examine it, confirm it, take it out, and look again."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import takewhile
 from statistics import median
@@ -28,22 +28,32 @@ def find_carriers(
     sign: int,
     budget: int | None = None,
     repeats: int | None = None,
+    needed_after: Callable[[int], int] = lambda _carriers: 0,
 ) -> Answer:
     """Which of `count` components carry the gain of all of them over none.
 
     `needs[i]` is all that component i is known to need, and `prior[i]` is higher if it is flagged.
     The oracle scores (components, repeat) pairs, with None for a failure. `sign` is -1 where
-    lower is better.
+    lower is better. `needed_after` gives the trials to leave, for each repeat of an answer with
+    so many carriers.
     """
     if repeats is not None and repeats < 1:
         raise LabError("A search needs at least one repeat.")
-    return _Search(Graph(count, needs), prior, Ledger(oracle, budget), sign, repeats).run()
+    ledger = Ledger(oracle, budget)
+    return _Search(Graph(count, needs), prior, ledger, sign, repeats, needed_after).run()
 
 
 class _Search:
     def __init__(
-        self, graph: Graph, prior: Sequence[float], ledger: Ledger, sign: int, repeats: int | None
+        self,
+        graph: Graph,
+        prior: Sequence[float],
+        ledger: Ledger,
+        sign: int,
+        repeats: int | None,
+        needed_after: Callable[[int], int],
     ) -> None:
+        self._needed_after = needed_after
         self._graph = graph
         self._full = graph.everything
         self._ledger = ledger
@@ -60,12 +70,19 @@ class _Search:
             for name, end in (("Full", self._full), ("The floor", NOTHING)):
                 if not self._ledger.scores(end):
                     return self._answer(False, f"{name} has no score, so no gain can be traced.")
+            self._leave_room()
             direction = self._judge.direction()
             note = self._trace() if direction > 0 else self._no_gain(direction)
         except Stopped as stop:
             return self._answer(False, self._cut_short(isinstance(stop, Spent)))
         self._even_out()
         return self._answer(True, note)
+
+    def _leave_room(self) -> None:
+        """For one more carrier than has been found, but never more than half of the budget."""
+        runs = _FEW_REPEATS if self._judge.noisy else 1
+        needed = runs * self._needed_after(len(self._found) + 1)
+        self._ledger.owed = min(needed, (self._ledger.budget or 0) // 2)
 
     def _trace(self) -> str:
         self._ledger.reserve = _FEW_REPEATS if self._judge.noisy else 1
@@ -85,6 +102,7 @@ class _Search:
             pool = self._strip(pool, suspect)
             if false_starts == _FALSE_STARTS or not self._judge.gain_is_left(pool):
                 return self._conclusion(is_spread=False)
+            self._leave_room()
         self._lead = None
         return self._conclusion(is_spread=True)
 
@@ -130,6 +148,9 @@ class _Search:
         if self._rest is None:
             return f"{cause}, before full and floor could be told apart."
         lead = self._lead
+        if lead is not None and len(lead.members) == len(self._full) > 1:
+            self._lead = None
+            return f"{cause}, before the gain could be narrowed down."
         if lead is None or (self._found and lead.without == NOTHING):
             self._lead = None
             return f"{cause}: there may be carriers that it did not reach."
@@ -214,6 +235,7 @@ class _Search:
                 partners=tuple(sorted(suspect.partners)),
                 without=sample(suspect.without),
                 alone=sample(suspect.members | suspect.partners),
+                confirmed=suspect is not self._lead,
             )
             for suspect in suspects
         )

@@ -18,10 +18,11 @@ class Spent(Stopped):
 class Ledger:
     def __init__(self, oracle: Oracle, budget: int | None) -> None:
         self._oracle = oracle
-        self._budget = budget
+        self.budget = budget
         self._scores: dict[Subset, dict[int, float | None]] = {}
         self.trials = 0
         self.reserve = 0  # trials held back, to measure the best answer so far
+        self.owed = 0  # trials that the caller needs once the search is over
 
     def measure(self, subsets: Iterable[Subset], seeds: Iterable[int]) -> None:
         """One batch. Seed by seed, so that a batch cut short by the budget still leaves pairs."""
@@ -32,7 +33,8 @@ class Ledger:
             for subset in distinct
             if seed not in self._scores.get(subset, ())
         ]
-        room = len(wanted) if self._budget is None else self._budget - self.reserve - self.trials
+        held = self.reserve + self.owed
+        room = len(wanted) if self.budget is None else self.budget - held - self.trials
         if batch := wanted[: max(0, room)]:
             for (subset, seed), score in zip(batch, self._oracle(batch), strict=True):
                 is_score = score is not None and math.isfinite(score)

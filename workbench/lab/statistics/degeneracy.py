@@ -1,15 +1,13 @@
 """A cell of a table whose score has stopped measuring, and so belongs in no share."""
 
 import math
-import re
 from collections.abc import Mapping, Sequence
 
+from workbench.flags.metric_names import RATIO, RISK, is_named
 from workbench.text import number
 
 Metrics = Mapping[str, float]
 
-_RISK = re.compile(r"(?:^|_)(?:m?dd|maxdd|drawdown|downside|volatility|semi_?deviation)(?:_|$)")
-_RATIO = re.compile(r"(?:^|_)(?:sharpe|sortino|calmar|omega|profit_?factor)(?:_|$)")
 _VANISHED = 1000  # times smaller than the risk of another cell
 _WITH_NO_RISK = 10  # times the other scores
 _RATIO_EXPLODES = 100
@@ -32,7 +30,7 @@ def degenerate(metrics: Metrics, metric: str, peers: Sequence[Metrics]) -> str |
 
 
 def _risk_vanishes(metrics: Metrics, metric: str, peers: Sequence[Metrics]) -> str | None:
-    for name in _named(metrics, _RISK):
+    for name in _named(metrics, RISK):
         # Only cells that still bear risk set the scale: two cells can break in the same way.
         sound = [peer for peer in peers if abs(peer.get(name, 0)) > _VANISHED * abs(metrics[name])]
         if _times(metrics, metric, sound) >= _WITH_NO_RISK:
@@ -44,7 +42,7 @@ def _risk_vanishes(metrics: Metrics, metric: str, peers: Sequence[Metrics]) -> s
 
 
 def _ratio_explodes(metrics: Metrics, metric: str, peers: Sequence[Metrics]) -> str | None:
-    for name in _named(metrics, _RATIO):
+    for name in _named(metrics, RATIO):
         sound = [peer for peer in peers if abs(peer.get(name, math.inf)) < _RATIO_EXPLODES]
         if min(_times(metrics, n, sound) for n in (name, metric)) >= _RATIO_EXPLODES:
             return (
@@ -79,5 +77,5 @@ def _largest(peers: Sequence[Metrics], name: str) -> float:
     return max(abs(peer[name]) for peer in peers)
 
 
-def _named(metrics: Metrics, words: re.Pattern[str]) -> list[str]:
-    return [n for n in metrics if words.search(re.sub(r"(?<=[a-z])(?=[A-Z])|\W+", "_", n).lower())]
+def _named(metrics: Metrics, words: str) -> list[str]:
+    return [name for name in metrics if is_named(name, words)]

@@ -14,6 +14,7 @@ _FLAT = 0.005  # of the score
 _LEVEL = 0.05  # of the curve's range: closer scores are on one plateau
 _FALL = 0.25  # of the range
 _SPIKE = 0.5  # of the range
+_NEAR = 1.5  # the factor between a value and its edge
 _KINK = 8  # times as steep past the edge as anywhere on the plateau
 
 
@@ -102,10 +103,13 @@ def _camped(
     plateau = [here, *takewhile(on_plateau, behind)]
     rim = [here, *takewhile(on_plateau, ahead)]
     beyond = ahead[len(rim) - 1 :]
-    if len(plateau) < 3 or not beyond:
+    if len(plateau) < 3 or all(point.value == 0 for point in beyond):  # 0 only switches it off
         return None
     foot = min(beyond, key=_height)
     is_at_edge = 3 * abs(rim[-1].value - here.value) <= abs(plateau[-1].value - here.value)
+    if all(point.value * here.value >= 0 for point in (*behind, *ahead)) and here.value:
+        # A size is far from an edge at half of it, however far the plateau runs the other way.
+        is_at_edge &= 1 / _NEAR <= rim[-1].value / here.value <= _NEAR
     if not is_at_edge or here.height - foot.height < _FALL * extent:
         return None
     tilt = max(

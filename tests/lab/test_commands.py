@@ -1,0 +1,79 @@
+"""The lab as a newcomer meets it: bases, interpreters, remembered options and progress."""
+
+import pytest
+from click.testing import CliRunner
+
+from tests.labs import Bench, notes_of
+from tests.repos import Repo
+from workbench.case import Case
+from workbench.cli import main
+from workbench.cli.trials import progress_lines
+from workbench.errors import LabError
+from workbench.lab import Design, Lab
+from workbench.loading import load
+
+
+def script(*lines):
+    return {"run.sh": "\n".join(["x=10", *lines, 'echo "score: $x"\n'])}
+
+
+@pytest.fixture
+def bench(tmp_path):
+    return Bench(tmp_path, (script(), 10), (script("x=5"), 20), eval="sh run.sh")
+
+
+def test_the_options_of_a_refused_command_are_not_remembered(bench, tmp_path):
+    arguments = ["measure", "best", "--case", str(tmp_path / "case")]
+    refused = CliRunner().invoke(main, [*arguments, "--protect", "typo.sh"])
+    assert (refused.exit_code, "not remembered" in refused.output) == (2, True)
+    assert "does not re-measure: this is 75% lower" in CliRunner().invoke(main, arguments).output
+
+
+def test_a_direction_does_not_outlive_its_metric(bench):
+    bench.lab.configure(metric="time", lower_is_better=True)
+    assert bench.lab.configure(metric="time").lower_is_better
+    assert bench.lab.configure(metric="speed").lower_is_better is None
+
+
+def test_a_share_of_a_loss_is_not_called_a_gain(bench):
+    report = bench.lab.ablate("best", ["run.sh:2"])
+    assert report.headline.endswith("100.0% of the loss.")
+    assert "worse than the floor" in notes_of(report)
+
+
+def test_a_mistyped_floor_patch_is_not_taken_for_a_node(bench):
+    with pytest.raises(LabError, match=r"Cannot read the patch typo\.patch"):
+        bench.lab.measure("best", Design(floor="typo.patch"))
+
+
+@pytest.mark.parametrize("named", ["tool", "tool/bin/madeup"])
+def test_the_interpreter_of_any_language(bench, tmp_path, named):
+    program = tmp_path / "tool/bin/madeup"
+    program.parent.mkdir(parents=True)
+    program.write_text('#!/bin/sh\nexec sh "$@"\n')
+    program.chmod(0o755)
+    bench.lab.configure(eval="madeup run.sh", interpreter=str(tmp_path / named))
+    assert "measures 5." in bench.lab.measure("best").headline
+
+
+def test_a_base_from_before_the_log(tmp_path):
+    repo, case = Repo(tmp_path / "repo"), Case(tmp_path / "case")
+    old = repo.commit("start", script())
+    gain = repo.commit("gain", script("x=30"))
+    repo.commit("notes", {"notes": "1"})
+    repo.log((repo.commit("baseline", {"notes": "2"}), 30, "keep", "baseline"))
+    lab = Lab(case, load(case, [repo.path]).run_ids[0])
+    lab.configure(eval="sh run.sh")
+    [found] = lab.explain("best", Design(base=old)).attributions
+    assert (found.text, found.score_floor) == ("x=30", 10)
+    assert found.origin_commit.startswith(gain)
+
+
+def test_progress_without_a_terminal_is_a_line_now_and_then(capsys):
+    progress = progress_lines(iter([0, 1, 11, 12, 25]).__next__)
+    for done in range(4):
+        progress(done, 9, "full")
+    assert capsys.readouterr() == (
+        "",
+        "11 s: 1 of 9 trials so far; full\n25 s: 3 of 9 trials so far; full\n",
+    )
