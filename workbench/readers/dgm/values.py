@@ -65,5 +65,5 @@ def asked_metric(asked: str, nodes: Iterable[Mapping[str, float]]) -> tuple[str,
 def direction_of(options: ReadOptions) -> tuple[Direction, str]:
     """The direction and its basis, for a loop that maximises."""
     if options.lower_is_better:
-        return "min", "lower is better, from --lower-is-better"
-    return "max", "higher is better"
+        return "min", "the direction was given."
+    return "max", "this kind of loop maximises."

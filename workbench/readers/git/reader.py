@@ -12,6 +12,7 @@ from workbench.readers.git.diffs import DiffReader, diff_reader
 from workbench.readers.git.history import Commit, History
 from workbench.readers.git.lineage import Lineage
 from workbench.readers.git.logs import SUFFIXES
+from workbench.readers.git.loops import asked_loops, read_loop
 from workbench.readers.git.nodes import to_nodes
 from workbench.readers.git.repository import Repository, open_repository
 from workbench.readers.git.span import Span
@@ -33,17 +34,36 @@ class GitReader:
         if options.file and not options.log:
             options = replace(options, log=str(folder / options.file))
         with open_repository(folder) as repository:
-            survey = Survey(repository, options)
-            every_log = survey.runs()
-            logs = _with_metric(every_log, options.metric, survey.problems)
-            for log in logs:
-                progress(f"Reading the commits of {one_line(log.found.log.source)}")
-                run = _read_run(repository, survey.history, log, every_log, options)
-                if len(logs) > 1:
-                    run = replace(run, name=f"{run.name} {log.found.log.source}")
-                if log is logs[0]:
-                    run = replace(run, problems=(*run.problems, *survey.problems))
-                yield run
+            loops = asked_loops(repository, options)
+            failures = []
+            for branch, tip in loops.items():
+                progress(f"Reading the loop {one_line(branch)}")
+                try:
+                    yield read_loop(repository, branch, tip, options)
+                except ArchiveError as error:  # costs that loop, and no other run
+                    failures.append(error)
+            try:
+                if not (loops and options.ref):
+                    yield from _logged_runs(repository, options, progress)
+            except ArchiveError:
+                if not loops:
+                    raise
+            if failures:
+                raise failures[0]
+
+
+def _logged_runs(repository: Repository, options: ReadOptions, progress: Progress) -> Iterator[Run]:
+    survey = Survey(repository, options)
+    every_log = survey.runs()
+    logs = _with_metric(every_log, options.metric, survey.problems)
+    for log in logs:
+        progress(f"Reading the commits of {one_line(log.found.log.source)}")
+        run = _read_run(repository, survey.history, log, every_log, options)
+        if len(logs) > 1:
+            run = replace(run, name=f"{run.name} {log.found.log.source}")
+        if log is logs[0]:
+            run = replace(run, problems=(*run.problems, *survey.problems))
+        yield run
 
 
 def _with_metric(

@@ -12,6 +12,7 @@ from workbench.model import Message
 from workbench.readers.dgm.archive import Archive
 from workbench.readers.mongoose.generations import Generation
 from workbench.readers.transcripts import Transcript, read_transcripts
+from workbench.readers.transcripts.sessions import sessions
 
 _FOLDER = "optimizer_events"
 _SNAPSHOT = re.compile(r"\(snapshotted as (gen_\d+)\)")  # the eval command's last line
@@ -37,8 +38,7 @@ def _transcripts(archive: Archive) -> list[Transcript]:
             found += read_transcripts(path, archive.folder)
         except ArchiveError as error:
             archive.refused(path, error)
-    found.sort(key=lambda each: (sum(map(bool, each.times)), len(each.messages)))
-    return list({transcript.transcript_id: transcript for transcript in found}.values())
+    return [transcript for session in sessions(found) for transcript in session]
 
 
 def _logs(root: Path) -> Iterator[Path]:
