@@ -1,7 +1,7 @@
 """A run's scores on a grid of cells: experiments from left to right, higher scores higher up."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import median_low
 
@@ -79,6 +79,17 @@ class Plot:
         if severity in ("medium", "high") and node is not self.view.run.best:
             return marks.severity_mark(severity)
         return marks.status_mark(self.view.run, node)
+
+    def whiskers(self, margins: Mapping[str, float]) -> set[tuple[int, int]]:
+        """The cells that the scores' intervals cover: in a crowd, only those of kept nodes."""
+        is_crowded = 2 * len(self.view.run.nodes) > self.columns
+        cells: set[tuple[int, int]] = set()
+        for (column, _), node in self.nodes.items():
+            margin = margins.get(node.node_id)
+            if margin and node.score is not None and (node.status == "kept" or not is_crowded):
+                top, bottom = self._row(node.score + margin), self._row(node.score - margin)
+                cells |= {(column, row) for row in range(top, bottom + 1)}
+        return cells
 
     def _row(self, score: float | None) -> int:
         if score is None or math.isnan(score) or self.scale is None:

@@ -6,6 +6,8 @@ from dataclasses import replace
 from typing import Literal
 
 from workbench.case import Case
+from workbench.case.audits import Audit
+from workbench.flags.ranker import Ranking
 from workbench.flags.review import opinions
 from workbench.model import Judgement, Lead, Node, Verdict
 from workbench.tui.lab.sitting import Asked
@@ -13,7 +15,7 @@ from workbench.tui.measured import Measured
 from workbench.tui.narrowing import Search, Term, passing
 from workbench.tui.run_view import RunView
 
-Event = Literal["listing", "current", "verdicts", "reload", "reports", "opinions"]
+Event = Literal["listing", "current", "verdicts", "reload", "reports", "opinions", "audit"]
 Order = Literal["leads", "lineage", "time"]
 
 
@@ -33,6 +35,8 @@ class Triage:
         self.with_low = False
         self.listed: Set[str] | None = None  # None: every node
         self.leads: list[Lead] = []  # those listed, each with only its listed nodes
+        self.audit: Audit | None = None  # None until it has been worked out
+        self._places: dict[str, int] = {}  # by a lead's first node; empty in the rules' order
         self._followers: defaultdict[Event, list[Callable[[], object]]] = defaultdict(list)
         self._relist()
         self.current = self._opening_node()
@@ -55,6 +59,7 @@ class Triage:
             self.pinned = self.pinned and nodes.get(self.pinned.node_id)
         else:
             self.pinned, self.search, self.terms, self.order = None, None, frozenset(), "leads"
+            self.audit, self._places = None, {}
         self.view = view
         self._relist()
         self.current = nodes.get(node_id or here or "") or self._opening_node()
@@ -82,6 +87,23 @@ class Triage:
         self.with_low = not self.with_low
         self._relist()
         self._announce("listing")
+
+    def reorder(self, ranking: Ranking, from_the_top: bool) -> None:
+        """Unless `from_the_top`, the current lead and those before it stay where they are."""
+        if not (ranking.is_learned or self._places):
+            return
+        before, here = self._ordered(), self.current.node_id if self.current else None
+        read = next((at for at, lead in enumerate(before, 1) if here in lead.node_ids), 0)
+        leads = [*before[: 0 if from_the_top else read], *ranking.leads]
+        firsts = list(dict.fromkeys(lead.node_ids[0] for lead in leads))
+        is_plain = firsts == [lead.node_ids[0] for lead in self.view.leads]
+        self._places = {} if is_plain else {node_id: at for at, node_id in enumerate(firsts)}
+        self._relist()
+        self._announce("listing")
+
+    def set_audit(self, audit: Audit) -> None:
+        self.audit = audit
+        self._announce("audit")
 
     def queue(self, order: Order | None = None) -> list[str]:
         """The listed nodes, in the order being worked through."""
@@ -158,10 +180,15 @@ class Triage:
         known = self.view.run.by_id if listed is None else listed
         self.leads = [
             replace(lead, node_ids=node_ids)
-            for lead in self.view.leads
+            for lead in self._ordered()
             if self.with_low or asked or lead.severity != "low"
             if (node_ids := tuple(node for node in lead.node_ids if node in known))
         ]
+
+    def _ordered(self) -> list[Lead]:
+        """A lead that a load has brought since the last ranking waits at the end."""
+        last = len(self._places)
+        return sorted(self.view.leads, key=lambda lead: self._places.get(lead.node_ids[0], last))
 
     def _opening_node(self) -> Node | None:
         run = self.view.run

@@ -52,7 +52,7 @@ def margins(evidence: Evidence) -> dict[str, float]:
     eras = defaultdict(list)
     for observation in evidence.observations:
         eras[observation.era].append(observation)
-    found = {}
+    found: dict[str, float] = {}
     for scores in eras.values():
         trials = [evidence.trials.get(each.node_id, ()) for each in scores]
         noise = estimate(scores, [scores], trials, evidence.run.metric)

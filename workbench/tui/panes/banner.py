@@ -1,31 +1,44 @@
-"""The lines above the panes: which run this is, its note, and what narrows the view."""
+"""The lines above the panes: which run this is, its note and audit, and what narrows the view."""
 
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import HorizontalGroup, VerticalGroup
 from textual.widgets import Static
 
+from workbench.flags.wording import gist
 from workbench.text import counted, number, one_line
 from workbench.tui import marks
 from workbench.tui.triage import Triage
 
+_VERDICT_STYLES = {"gain": "good", "noise": "caution", "unknown": "strong"}
+
 
 class Banner(VerticalGroup):
+    SCOPED_CSS = False  # `-short` is the screen's class
+    DEFAULT_CSS = """
+    Banner #audit { max-height: 2; }
+    .-short Banner #audit { height: 1; text-wrap: nowrap; text-overflow: ellipsis; }
+    """
+
     def __init__(self, triage: Triage, following: bool) -> None:
         super().__init__()
         self._following = following
         self.triage = triage
         self._run, self._case = Static(id="run"), Static(id="case")
         self._note, self._modes = Static(id="note"), Static(id="modes")
+        self._audit = Static(id="audit")
 
     def compose(self) -> ComposeResult:
         yield HorizontalGroup(self._run, self._case)
         yield self._note
+        yield self._audit
         yield self._modes
 
     def on_mount(self) -> None:
         self.triage.follow(self._show_run, "listing")
         self.triage.follow(self._show_modes, "listing", "current")
+        self.triage.follow(self._show_audit, "listing", "audit")
+        self.app.theme_changed_signal.subscribe(self, lambda _: self._show_audit())
         self.app.theme_changed_signal.subscribe(self, lambda _: self._show_run())
 
     def _show_run(self) -> None:
@@ -45,6 +58,16 @@ class Banner(VerticalGroup):
         self._case.update(keys)
         self._note.update(Text.assemble((one_line(run.note), "caution")))
         self._note.display = bool(run.note)
+
+    def _show_audit(self) -> None:
+        """With no basis there is little to say, and the curve's title says it."""
+        audit = self.triage.audit
+        self._audit.display = bool(audit and audit.basis)
+        if audit:
+            verdict = (f"{audit.verdict} ", _VERDICT_STYLES[audit.verdict])
+            self._audit.update(
+                Text.assemble(verdict, (f"{one_line(gist(audit.reason))}.", "muted"))
+            )
 
     def _show_modes(self) -> None:
         triage, modes = self.triage, []

@@ -1,13 +1,22 @@
-"""The score curve."""
+"""The score curve, with the noise audit's intervals and verdict."""
 
+from collections.abc import Mapping
 from typing import ClassVar
 
+from rich.text import Text
 from textual import events
 from textual.binding import BindingType
 
+from workbench.case.audits import Audit
+from workbench.flags import noise
 from workbench.tui.keys import bind
+from workbench.tui.plot import Plot
 from workbench.tui.triage import Triage
 from workbench.tui.widgets.curve import Curve
+from workbench.tui.work import in_background
+
+_VERDICTS = {"gain": "gain", "noise": "noise", "unknown": "noise unknown"}
+_BACKDROP = " ┈┊"  # what an interval may be drawn over
 
 
 class CurvePane(Curve, can_focus=True):
@@ -20,9 +29,13 @@ class CurvePane(Curve, can_focus=True):
     def __init__(self, triage: Triage) -> None:
         super().__init__(triage.view, id="curve")
         self.triage = triage
+        self._audited: object = None  # all that the latest audit was asked for with
+        self._margins: Mapping[str, float] = {}
+        self._whiskers: set[tuple[int, int]] = set()
 
     def on_mount(self) -> None:
         self.triage.follow(self._track, "listing", "current")
+        self.triage.follow(self._audit, "listing", "reports")
 
     def on_click(self, event: events.Click) -> None:
         offset, plot = event.get_content_offset(self), self.plot
@@ -36,7 +49,38 @@ class CurvePane(Curve, can_focus=True):
             self.triage.select(node_id)
 
     def heading(self, metric: str) -> str:
-        return f"3 {metric}"
+        audit = self.triage.audit
+        return f"3 {metric}" + (f" · {_VERDICTS[audit.verdict]}" if audit else "")
+
+    def _row(self, y: int) -> Text:
+        row = super()._row(y)
+        if self.plot is not None and self._whiskers:
+            row.plain = "".join(
+                "│" if (x, y) in self._whiskers and mark in _BACKDROP else mark
+                for x, mark in enumerate(row.plain, -self.plot.margin - 1)
+            )
+        return row
+
+    def _show(self, plot: Plot) -> None:
+        self._whiskers = plot.whiskers(self._margins if self.triage.audit else {})
+        super()._show(plot)
+
+    def _audit(self) -> None:
+        triage, view = self.triage, self.triage.view
+
+        def work() -> tuple[Audit, Mapping[str, float]]:
+            evidence = noise.recall(triage.case, view.run)
+            return noise.audit(evidence), noise.margins(evidence)
+
+        def show(result: tuple[Audit, Mapping[str, float]]) -> None:
+            audit, self._margins = result
+            triage.set_audit(audit)
+            if self.plot is not None:
+                self._show(self.plot)
+
+        if (wanted := (view, triage.measured)) != self._audited:
+            self._audited = wanted
+            in_background(self, "audit the noise", work, show)
 
     def _track(self) -> None:
         self.view, self.current = self.triage.view, self.triage.current

@@ -7,6 +7,7 @@ from typing import ClassVar, NamedTuple
 from rich.text import Text
 from textual.binding import BindingType
 
+from workbench.flags.ranker import CHOICES, Choice, Ranker, Ranking
 from workbench.model import Lead
 from workbench.text import counted, one_line
 from workbench.tui import marks
@@ -14,6 +15,7 @@ from workbench.tui.keys import bind
 from workbench.tui.triage import Triage
 from workbench.tui.widgets.rows import RowList
 from workbench.tui.widgets.wrapping import breaks
+from workbench.tui.work import in_background, tell
 
 _FOLDED_ROWS = 2
 _MEASURED_LEADS = 50  # more than any screen holds
@@ -24,13 +26,16 @@ class LeadRow(NamedTuple):
     node_id: str
     summary: str | None  # None on the row of the node itself
     continues: bool
-    is_state: bool = False
+    style: str = ""  # of a row that is no part of the summary
 
 
 class LeadsPane(RowList[LeadRow]):
     BINDINGS: ClassVar[list[BindingType]] = [
         bind("right", "lead(1)", "leads.next", "Next lead, past this one's other nodes"),
         bind("left", "lead(-1)", "leads.previous", "Previous lead"),
+        bind(
+            "o", "order", "leads.order", "Order the leads: automatically, as learned, by the rules"
+        ),
         bind("enter", "screen.read", "leads.read", "Read this node"),
     ]
 
@@ -44,12 +49,21 @@ class LeadsPane(RowList[LeadRow]):
         self._whole: dict[int, Lead] = {}
         self._open = 0
         self._indent = 0
+        self._choice: Choice = "auto"
+        self._is_newly_chosen = False
+        self._ranking = Ranking((), is_learned=False, status="")
+        self._ranked: object = None  # all that the latest ranking was asked for with
 
     def on_mount(self) -> None:
-        self.border_title = "1 Leads"
         self.triage.follow(self._relist, "listing", "reports")
         self.triage.follow(self._track, "current")
         self.triage.follow(self._count, "listing", "verdicts")
+        self.triage.follow(self._rank, "listing", "verdicts", "reports")
+
+    def action_order(self) -> None:
+        self._choice = CHOICES[(CHOICES.index(self._choice) + 1) % len(CHOICES)]
+        self._is_newly_chosen = True
+        self._rank()
 
     def action_lead(self, step: int) -> None:
         if 0 <= self._open + step < len(self.triage.leads):
@@ -83,8 +97,8 @@ class LeadsPane(RowList[LeadRow]):
         if row.summary is None:
             return marks.node_row(triage, triage.view.run.by_id[row.node_id], Text(margin), width)
         style = "muted" if all(map(triage.judgement, lead.node_ids)) else ""
-        if row.is_state:
-            return Text.assemble(margin, (row.summary, "measured"))
+        if row.style:
+            return Text.assemble(margin, (row.summary, row.style))
         if row.continues:
             return Text.assemble(margin, (row.summary, style))
         rank = (f"{lead.rank:>{self._indent - 3}} ", "strong")
@@ -93,6 +107,28 @@ class LeadsPane(RowList[LeadRow]):
     def _relist(self) -> None:
         with self.steady():
             self.lay_out()
+
+    def _rank(self) -> None:
+        triage, view, choice = self.triage, self.triage.view, self._choice
+        wanted = (view, triage.verdicts, triage.measured, choice)
+        if wanted != self._ranked:
+            self._ranked = wanted
+            in_background(
+                self,
+                "order the leads",
+                lambda: Ranker(triage.case, choice).rank(view.run.run_id),
+                self._reorder,
+            )
+
+    def _reorder(self, ranking: Ranking) -> None:
+        chosen, self._is_newly_chosen = self._is_newly_chosen, False
+        if chosen or ranking.is_learned != self._ranking.is_learned:
+            tell(self, ranking.status)
+        had_reasons, self._ranking = bool(self._ranking.reasons), ranking
+        self.triage.reorder(ranking, from_the_top=chosen)
+        if had_reasons:
+            self._relist()
+            self._count()
 
     def _rows_of(self, lead: Lead, is_open: bool) -> list[LeadRow]:
         first, *others = lead.node_ids
@@ -104,7 +140,9 @@ class LeadsPane(RowList[LeadRow]):
             parts[most - 1 :] = [one_line("".join(parts[most - 1 :]), width)]
         rows = [LeadRow(lead, first, part, index > 0) for index, part in enumerate(parts)]
         if standing := self._standing(lead):
-            rows.append(LeadRow(lead, first, standing, True, is_state=True))
+            rows.append(LeadRow(lead, first, standing, True, "measured"))
+        if is_open and (why := one_line(self._ranking.reasons.get(lead.rank, ""))):
+            rows += [LeadRow(lead, first, why[a:b], True, "muted") for a, b in breaks(why, width)]
         rows.append(LeadRow(lead, first, None, True))
         if is_open:
             return rows + [LeadRow(lead, node_id, None, False) for node_id in others]
@@ -151,5 +189,6 @@ class LeadsPane(RowList[LeadRow]):
             parts.append(f"+{low:,} low")
         else:
             self.placeholder = "No rule flagged anything in this run."
+        self.border_title = "1 Leads" + " · learned order" * self._ranking.is_learned
         self.border_subtitle = " · ".join(parts)
         self.refresh()
