@@ -4,9 +4,13 @@ from pathlib import Path
 from tests.tui.driving import opened, sample_case
 from workbench.tui.dialogs.filter import FilterDialog
 from workbench.tui.dialogs.runs import RunPicker
+from workbench.tui.findings.confirm import ConfirmDelete
+from workbench.tui.findings.form import FindingForm
+from workbench.tui.findings.screen import FindingsScreen
 from workbench.tui.keys import spelled
 from workbench.tui.lab.form import SetupForm
 from workbench.tui.lab.trials import Trials
+from workbench.tui.review import ReviewDialog
 from workbench.tui.side_by_side import SideBySide
 from workbench.tui.triage_keys import EVERYWHERE, SECTIONS
 
@@ -21,7 +25,8 @@ def row(binding):
 def test_the_manual_lists_exactly_the_bindings():
     keys = MANUAL.read_text("utf-8").partition("\n## Keys\n")[2]
     listed = re.findall(r"^\| `.*", keys, re.MULTILINE)
-    dialogs = (FilterDialog, RunPicker, SideBySide, SetupForm, Trials)
+    dialogs = (FilterDialog, RunPicker, SideBySide, SetupForm, Trials, ReviewDialog)
+    dialogs += (FindingsScreen, FindingForm, ConfirmDelete)
     assert listed == [*map(row, BINDINGS), *(row(b) for each in dialogs for b in each.BINDINGS)]
 
 

@@ -20,6 +20,7 @@ EVERYWHERE: Mapping[str, Sequence[BindingType]] = {
         bind("u", "judge('unsure')", "verdict.unsure", "Mark as unsure and move on", "unsure"),
         bind("i", "note", "verdict.note", "Write a note on this node"),
         bind("z", "undo", "verdict.undo", "Undo the latest verdict or note", "undo"),
+        bind("R", "review", "review.open", "Read a model's opinion of this node, or ask for one"),
     ],
     "Measure": [
         bind("t", "ask('settle')", "lab.settle", "Run the trial that settles this lead", "trial"),
@@ -50,6 +51,10 @@ EVERYWHERE: Mapping[str, Sequence[BindingType]] = {
         bind("v", "compare", "find.compare", "Pin this node, to compare others with it"),
         bind("colon", "sql", "find.sql", "Query the case in SQL", "SQL"),
         bind("escape", "back", "find.back", "End the zoom, comparison, search or filter"),
+    ],
+    "Report": [
+        bind("F", "findings", "report.findings", "List the findings, and see which have changed"),
+        bind("E", "export", "report.export", "Export the evidence map"),
     ],
     "Panes": [
         bind("1", "side('leads')", "pane.leads", "Show the leads"),

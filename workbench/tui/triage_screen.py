@@ -19,6 +19,7 @@ from workbench.tui.dialogs.filter import FilterDialog
 from workbench.tui.dialogs.help import Help
 from workbench.tui.dialogs.prompt import Prompt
 from workbench.tui.dialogs.runs import RunPicker
+from workbench.tui.findings.exporting import ask_to_export
 from workbench.tui.lab.actions import LabActions
 from workbench.tui.lab.link import LabLink
 from workbench.tui.narrowing import Term
@@ -28,6 +29,7 @@ from workbench.tui.panes.curve import CurvePane
 from workbench.tui.panes.detail import DetailPane
 from workbench.tui.panes.leads import LeadsPane
 from workbench.tui.panes.lineage import LineagePane
+from workbench.tui.review import ReviewLink
 from workbench.tui.side_by_side import Target
 from workbench.tui.triage import Order, Triage
 from workbench.tui.triage_keys import EVERYWHERE, SECTIONS
@@ -46,6 +48,7 @@ class TriageScreen(Screen[None]):
         self.detail = DetailPane(triage)
         self.link = CaseLink(triage)
         self.lab = LabLink(triage, self.detail.lab)
+        self.review = ReviewLink(triage)
         self._sides: dict[Order, Widget] = {
             "leads": LeadsPane(triage),
             "lineage": LineagePane(triage),
@@ -59,6 +62,7 @@ class TriageScreen(Screen[None]):
             yield Vertical(NodeCard(self.triage), self.detail, id="main")
         yield self.link
         yield self.lab
+        yield self.review
         yield Footer(compact=True, show_command_palette=False)
 
     def on_mount(self) -> None:
@@ -100,6 +104,9 @@ class TriageScreen(Screen[None]):
 
     async def action_ask(self, question: str) -> None:
         await getattr(LabActions(self.lab, self.detail), question)()
+
+    def action_review(self) -> None:
+        self.review.offer()
 
     def action_cancel(self) -> None:
         self.lab.cancel()
@@ -164,6 +171,15 @@ class TriageScreen(Screen[None]):
 
         screen = SqlScreen(self.triage.case, self.triage.view.run.run_id)
         await self.app.push_screen(screen, self._jump)
+
+    async def action_findings(self) -> None:
+        from workbench.tui.findings.screen import FindingsScreen
+
+        screen = FindingsScreen(self.triage.case, self.triage.view.run.run_id, self.action_export)
+        await self.app.push_screen(screen, self._jump)
+
+    async def action_export(self) -> None:
+        await ask_to_export(self, self.triage.case)
 
     def action_back(self) -> None:
         triage = self.triage

@@ -1,7 +1,7 @@
 """The SQL pane's screen: it lays out the parts and runs one query at a time."""
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
 from rich.text import Text
@@ -15,7 +15,9 @@ from textual.worker import Worker, WorkerState
 
 from workbench.case import Case, Query, Result
 from workbench.errors import CaseError, WorkbenchError
+from workbench.evidence.finding import Finding
 from workbench.text import counted, one_line, printable
+from workbench.tui.findings.form import FindingForm
 from workbench.tui.sql.catalog import Catalog
 from workbench.tui.sql.editor import SqlEditor
 from workbench.tui.sql.history import History
@@ -57,12 +59,14 @@ class SqlScreen(Screen[tuple[str, str] | None]):
         # Ctrl+Enter reaches us as itself, as Ctrl+J or as plain Enter, by terminal.
         Binding("ctrl+r,f5,ctrl+enter,ctrl+j", "run", "Run", id="sql.run"),
         Binding("ctrl+c", "cancel", "Cancel", priority=True, id="sql.cancel"),
+        Binding("ctrl+s", "save", "Save", id="sql.save"),
         Binding("ctrl+t,f2", "toggle_views", "Views", id="sql.views"),
         Binding("escape", "close", "Back", id="sql.close"),
     ]
 
-    def __init__(self, case: Case, run_id: str | None) -> None:
+    def __init__(self, case: Case, run_id: str | None, finding: Finding | None = None) -> None:
         super().__init__()
+        self._finding = finding  # the one that was opened or last saved
         self._case = case
         self._run_id = run_id
         self._execution: _Execution | None = None
@@ -91,6 +95,9 @@ class SqlScreen(Screen[tuple[str, str] | None]):
         self._catalog.display = self.app.size.width >= _WIDTH_WITH_ROOM_FOR_VIEWS
         self._say("Enter runs the selected query. Type to replace it, or press → to edit it.")
         self._open_last_query()
+        if self._finding:
+            self._editor.text = self._finding.text
+            self.action_run()
         self._read_vocabulary()
         self.set_interval(0.1, self._show_progress)
 
@@ -156,8 +163,8 @@ class SqlScreen(Screen[tuple[str, str] | None]):
         self.remove_class("-failed")
         self._results.show(Result((), []))  # old rows must not pass for this query's
         try:
-            query = self._case.query(text)
-        except CaseError as error:
+            query = self._case.query(text, Finding.parse("the query", text).parameters)
+        except WorkbenchError as error:
             self._show_error(error)
             return
         self._track(_Execution(text, query, self._fetch(query)))
@@ -168,6 +175,25 @@ class SqlScreen(Screen[tuple[str, str] | None]):
             execution.query.cancel()
             self._track(None)
             self._say(f"Cancelled after {execution.elapsed}.")
+
+    async def action_save(self) -> None:
+        def saved(finding: Finding | None) -> None:
+            if finding:
+                self._finding = finding
+                self._editor.replace(finding.text, (0, 0), self._editor.document.end)
+
+        if not self._editor.text.strip():
+            self._say("Type a query first.")
+            return
+        try:
+            draft = Finding.parse("", self._editor.text)
+        except WorkbenchError as error:
+            self._show_error(error)
+            return
+        # Under another title it is another finding, and must not replace this one unasked.
+        if self._finding and draft.title == Finding.parse("", self._finding.text).title:
+            draft = replace(draft, name=self._finding.name)
+        await self.app.push_screen(FindingForm(self._case, draft), saved)
 
     def action_edit(self) -> None:
         self._editor.focus()
