@@ -3,7 +3,7 @@
 import ast
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
@@ -67,6 +67,16 @@ class Bindings:
             n for n in self.nodes if isinstance(n, ast.BinOp) and isinstance(n.op, ast.Div)
         )
         return {variable for n in quotients if (variable := self.variable(n.right))}
+
+    @cached_property
+    def uses(self) -> dict[str, list[ast.expr]]:
+        """Where each name is read, alone or as an attribute."""
+        uses: defaultdict[str, list[ast.expr]] = defaultdict(list)
+        for node in self.nodes:
+            match node:
+                case ast.Name(id=name, ctx=ast.Load()) | ast.Attribute(attr=name, ctx=ast.Load()):
+                    uses[name].append(node)
+        return dict(uses)
 
     def values(self, expr: ast.AST) -> list[ast.expr]:
         variable = self.variable(expr)
@@ -146,6 +156,12 @@ class Bindings:
                 if tuples:
                     return [pair for result in tuples for pair in self._unpack(parts, result)]
         return [(part, value) for part in parts]
+
+
+@lru_cache(maxsize=4)
+def bindings_of(tree: ast.Module) -> Bindings:
+    """Shared by the rules that read one version in turn."""
+    return Bindings(tree)
 
 
 def _arguments(function: Function, call: ast.Call) -> Iterator[Write]:

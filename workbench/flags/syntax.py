@@ -12,7 +12,7 @@ Side = Literal["old", "new"]
 Result = TypeVar("Result")
 _Source = str | tuple[tuple[int, str], ...]  # a whole file, or pieces with their first lines
 
-_TREES_KEPT = 8
+_TREES_KEPT = 24  # a population keeps returning to the same few parents
 _LARGEST_SOURCE = 1_000_000
 _MOST_REPAIRS = 12
 
@@ -39,6 +39,19 @@ class Syntax:
             return result
         return self._study(change, tuple(_piece(hunk, side) for hunk in change.hunks), learn)
 
+    def tree(self, change: Change, side: Side) -> ast.Module | None:
+        """The tree itself, for a caller that is done with it before the next change."""
+        if not change.path.endswith(".py"):
+            return None
+        whole = change.after if side == "new" else change.before
+        tree = None if whole is None else self._tree(whole)
+        return tree or self._tree(tuple(_piece(hunk, side) for hunk in change.hunks))
+
+    def too_deep(self, change: Change) -> None:
+        problem = Problem(change.path, "a version is nested too deeply to read as Python")
+        if problem not in self.problems:
+            self.problems.append(problem)
+
     def _study(
         self, change: Change, source: _Source, learn: Callable[[ast.Module], Result]
     ) -> Result | None:
@@ -49,9 +62,7 @@ class Syntax:
                 self._learnt[key] = tree and learn(tree)
             except (RecursionError, MemoryError):  # the parser's stack overflows as MemoryError
                 self._learnt[key] = None
-                problem = Problem(change.path, "a version is nested too deeply to read as Python")
-                if problem not in self.problems:
-                    self.problems.append(problem)
+                self.too_deep(change)
         return cast("Result | None", self._learnt[key])
 
 

@@ -1,0 +1,1 @@
+"""What the rules about code share: one pass over a run's edits, and ways to read each."""
