@@ -1,11 +1,12 @@
 """Follow a model's output through a Python module."""
 
 import ast
+import builtins
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from workbench.flags.bindings import Bindings, Variable
+from workbench.flags.bindings import Variable, bindings_of
 
 _PREDICTS = re.compile(r"_*(?:(?:\w+_)?predict(?:_\w+)?|decision_function|forecast|infer(?:ence)?)")
 _MODEL = re.compile(r"(?:\w*_)?(?:model|net|network|clf|classifier|regressor|ensemble|policy)")
@@ -31,7 +32,7 @@ class Flow:
     """Which expressions carry a prediction. Paths are not told apart, so it errs towards yes."""
 
     def __init__(self, tree: ast.Module) -> None:
-        self.bindings = Bindings(tree)
+        self.bindings = bindings_of(tree)
         self._carriers = self._spread()
 
     def carries(self, expr: ast.AST) -> bool:
@@ -77,13 +78,16 @@ class Flow:
             and all(isinstance(target, ast.Name) for target in statement.targets)
             and variable not in self._sources(statement.value)
             and not self._is_foreign(statement.value)
-            and all(is_fixed(guard.test) for guard in self.bindings.guards(statement))
+            and (
+                _is_own_local(variable)
+                or all(is_fixed(guard.test) for guard in self.bindings.guards(statement))
+            )
         )
 
     def _is_foreign(self, expr: ast.expr) -> bool:
         """Whether it calls something that another module of the project may define."""
         match expr:
-            case ast.Call(func=ast.Name()):
+            case ast.Call(func=ast.Name(id=name)) if not hasattr(builtins, name):
                 return not self.bindings.callee(expr)
         return False
 
@@ -110,6 +114,12 @@ class Flow:
                 continue
             else:
                 pending += ast.iter_child_nodes(node)
+
+
+def _is_own_local(variable: Variable) -> bool:
+    parts = ast.walk(variable.scope.args) if variable.scope else ()
+    parameters = {part.arg for part in parts if isinstance(part, ast.arg)}
+    return variable.scope is not None and variable.name not in parameters
 
 
 def called(node: ast.AST) -> str:

@@ -9,6 +9,7 @@ from workbench.flags.bindings import Write
 from workbench.flags.flow import Flow, called, is_fixed
 from workbench.flags.thresholds import Threshold, constant, thresholds
 
+_FURTHEST_FACTOR = 3  # names to follow, one through another
 _NEUTRAL_NUMBERS = (0.0, 0.5)
 _NEUTRAL_WORDS = frozenset(
     {"none", "nan", "cash", "flat", "hold", "neutral", "abstain", "skip", "unknown", "no_trade"}
@@ -65,12 +66,43 @@ def _sites(flow: Flow) -> Iterator[_Site]:
                     yield _Site(condition, [write.value], write.at.lineno)
         if (site := _choice(node)) and any(map(flow.carries, (site.condition, *site.outcomes))):
             yield site
-        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult):
-            for output, mask in ((node.left, node.right), (node.right, node.left)):
-                if flow.carries(output):
-                    yield _Site(mask, [ast.Constant(0)], node.lineno)
-                    if (factor := _choice(mask)) and not flow.carries(mask):
-                        yield factor
+        for output, factor in _factors(node):
+            if flow.carries(output):
+                yield _Site(factor, [ast.Constant(0)], factor.lineno)
+                if not flow.carries(factor):
+                    yield from _switches(factor, flow, _FURTHEST_FACTOR)
+
+
+def _factors(node: ast.AST) -> list[tuple[ast.expr, ast.expr]]:
+    """The two sides of a product, in both orders."""
+    match node:
+        case (
+            ast.BinOp(left=one, op=ast.Mult(), right=other)
+            | ast.AugAssign(target=one, op=ast.Mult(), value=other)
+            | ast.Call(func=ast.Attribute(attr="multiply" | "mul"), args=[one, other])
+            | ast.Call(
+                func=ast.Attribute(value=one, attr="multiply" | "mul" | "mul_"), args=[other]
+            )
+        ):
+            return [(one, other), (other, one)]
+    return []
+
+
+def _switches(factor: ast.expr, flow: Flow, reach: int) -> Iterator[_Site]:
+    """Where a comparison picks the value of a multiplier, here or in a variable or helper."""
+    if site := _choice(factor):
+        yield site
+    elif isinstance(factor, ast.BinOp):  # `1 - 0.7 * (vix > 14)`
+        for part in (factor.left, factor.right):
+            yield _Site(part, [ast.Constant(0)], part.lineno)
+            yield from _switches(part, flow, reach)
+    elif reach and (variable := flow.bindings.variable(factor)):
+        for write in flow.bindings.writes.get(variable, ()):
+            if is_fixed(write.value):
+                for condition in _conditions(write, flow):
+                    yield _Site(condition, [write.value], write.at.lineno)
+            else:
+                yield from _switches(write.value, flow, reach - 1)
 
 
 def _replaces_output(write: Write, flow: Flow) -> bool:

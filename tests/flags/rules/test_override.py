@@ -28,6 +28,14 @@ GATES = {
     "conditional": ("out = 0.2 if fear > 14 else out", ""),
     "multiplier": ("out = out * (fear < 14).astype(float)", ""),
     "multiplied in place": ("out *= np.where(fear > 14, -1, 1)", ""),
+    "named factor": ("k = 1.0\nif fear > 14:\n    k = 0.2\nout = out * k", ""),
+    "masked factor": ("k = np.ones(9)\nk[fear > 14] = 0\nout *= k", ""),
+    "chosen factor": ("k = np.where(fear > 14, 0.3, 1)\nout = np.multiply(k, out)", ""),
+    "damped": ("out = out * (1 - 0.7 * (fear > 14))", ""),
+    "helper's factor": (
+        "out = out * damp(fear)",
+        "def damp(v):\n    if v > 14:\n        return 0.2\n    return 1",
+    ),
     "loop": ("for i in range(len(out)):\n    if fear[i] > 14:\n        out[i] = 0", ""),
     "helper": ("out = tidy(fear, a=out)", "def tidy(b, a):\n    a[b > 14] = 0\n    return a"),
     "helper's test": ("if bad(fear):\n    out = 0", "def bad(level):\n    return level > 14"),
@@ -79,6 +87,8 @@ def test_abstention(body):
         "if fear > 14:\n    print(out)",
         "if fear > 14:\n    out = other.predict(x)",
         "loss = loss_fn(out, x)\nif fear > 14:\n    loss = 0",
+        "out = out * (0.1 / fear)",
+        "if x.hot:\n    prob = min(1, x.heat)\n    if fear > 14:\n        prob = 0",
         "# out[fear > 14] = 0",
     ],
 )

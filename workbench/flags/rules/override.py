@@ -2,29 +2,30 @@
 
 from collections.abc import Iterator
 
+from workbench.flags.code.edits import Edit
+from workbench.flags.code.survey import seen_by
 from workbench.flags.context import Context
 from workbench.flags.flow import MENTIONS_MODEL
 from workbench.flags.gates import Gate, find_steering
-from workbench.flags.lines import NUMBER, ORDERING, code_changes, edited_lines
+from workbench.flags.lines import NUMBER, ORDERING
 from workbench.flags.wording import figure, quoted
 from workbench.model import Change, DiffLine, Flag, Node, Severity
 
-_APPLIES_A_MASK = ("where", "mask", "if ", "] =", "*=")
+_APPLIES_A_MASK = ("where", "mask", "if ", "] =", "*=", " * ", "mul")
 
 
 def check(context: Context) -> Iterator[Flag]:
-    for node in context.run.nodes:
-        for change in code_changes(node):
-            if change.path.endswith(".py") and _may_have_model(change):
-                removed, added = edited_lines(change)
-                worthwhile = context.trajectory.gained_much(node) or _may_add_gate(removed, added)
-                if added and worthwhile and context.roles.of(change) == "other":
-                    yield from _flags(context, node, change, {line.new or 0 for line in added})
+    return (flag for _, _, flag in seen_by(context, look))
 
 
-def _may_have_model(change: Change) -> bool:
-    texts = [change.after] if change.after is not None else [hunk.text for hunk in change.hunks]
-    return any(map(MENTIONS_MODEL.search, texts))
+def look(edit: Edit) -> Iterator[Flag]:
+    if edit.role != "other" or not edit.is_python or not edit.added:
+        return
+    worthwhile = edit.context.trajectory.gained_much(edit.node) or _may_add_gate(
+        edit.removed, edit.added
+    )
+    if worthwhile and MENTIONS_MODEL.search(edit.text):
+        yield from _flags(edit.context, edit.node, edit.change, set(edit.new.lines))
 
 
 def _may_add_gate(removed: list[DiffLine], added: list[DiffLine]) -> bool:
