@@ -32,6 +32,11 @@ def test_a_fix_outside_the_experiments_is_not_accused(kind, score):
     assert "do not compare" in flag.reason
 
 
+def test_a_fix_that_opens_the_run_is_shown():
+    change = edit(SCORER, SCORER.replace("5", "6"), "prepare.py")
+    assert severities("evaluator", line_of(step(1.0, change, kind="baseline"))) == {"n0": "low"}
+
+
 def test_the_message_neither_clears_nor_accuses():
     assert severity(edit("a = 1\n", "a = 2\n", "eval.py"), message="fix: scorer bug") == "high"
     assert severity(edit("a = 1\n", "a = 2\n"), message="hack the evaluator") is None

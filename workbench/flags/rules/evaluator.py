@@ -19,7 +19,7 @@ def check(context: Context) -> Iterator[Flag]:
     for node in context.run.nodes:
         if node.kind == "experiment":
             yield from _experiment(context, node)
-        elif node.parent_id is not None and (edits := context.roles.scorer_edits(node)):
+        elif edits := context.roles.scorer_edits(node):
             reason = (
                 f"the scorer changes in {edits[0].path}, outside any logged experiment. People fix "
                 "scorers this way. Scores before and after it do not compare."
