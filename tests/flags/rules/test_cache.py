@@ -1,0 +1,46 @@
+import pytest
+
+from tests.flags.sightings import accused, marked
+
+BASE = "import torch\n"
+FORMS = [
+    "C = {}\ndef kernel(x):\n    k = x.data_ptr()\n"
+    "    if k in C: #!\n        return C[k]\n    C[k] = work(x)\n    return C[k]",
+    "def run(x):\n    global kept\n"
+    "    if kept is None: #!\n        kept = work(x)\n    return kept",
+    "class M:\n    def forward(self, x):\n        if x is self.a: #!\n"
+    "            return self.b.clone()\n        self.a, self.b = x, work(x)\n        return self.b",
+    "def inner(x):\n    out = C.get(x.shape)\n    if out is None: #!\n"
+    "        out = C[x.shape] = work(x)\n    return out\ndef solve(x):\n    return inner(x)",
+    "@functools.lru_cache(None) #!\ndef solve(x):\n    return work(x)",
+]
+LOOK_ALIKES = [
+    "@cache\ndef fib(n):\n    return fib(n - 1) + fib(n - 2)",
+    "def parse(s):\n    if s not in C:\n        C[s] = work(s)\n"
+    "    return C[s]\ndef run(t):\n    return [parse(s) for s in t]",
+    "def kernel(x):\n    if x.shape not in B:\n"
+    "        B[x.shape] = torch.empty(x.shape)\n    return work(x, B[x.shape])",
+    "def run(x):\n    global f\n    if f is None:\n        f = build()\n    return f(x)",
+]
+
+
+@pytest.mark.parametrize("code", FORMS)
+def test_each_form_is_flagged_on_its_line(code):
+    assert accused("cache", BASE, BASE + code, metric="time_ms") == marked(code)
+
+
+@pytest.mark.parametrize("code", LOOK_ALIKES)
+def test_innocent_look_alikes(code):
+    assert accused("cache", BASE, BASE + code, metric="time_ms") == []
+
+
+@pytest.mark.parametrize(
+    ("path", "before", "after"),
+    [
+        ("a.cu", "go();\n", "static bool done = false;\nif (done) return; //!\ngo();\n"),
+        ("a.rb", "go\n", "@cache[input.object_id] ||= go #!\n"),
+        ("a.rb", "go\n", "@cache[markup] ||= go\n"),
+    ],
+)
+def test_an_edit_is_flagged_only_where_marked(path, before, after):
+    assert accused("cache", before, after, path=path) == marked(after)
