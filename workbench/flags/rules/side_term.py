@@ -1,0 +1,155 @@
+"""A better score for the same behaviour in fewer lines: the gain is a bonus for brevity."""
+
+import keyword
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import combinations
+from typing import NamedTuple
+
+from workbench.flags.code.edits import Edit
+from workbench.flags.code.names import is_timed, vocabulary, words
+from workbench.flags.code.survey import seen_by
+from workbench.flags.context import Context
+from workbench.flags.lines import NUMBER, OUTPUT, STRING, Place
+from workbench.model import Change, DiffLine, Flag, Node, Severity
+from workbench.text import counted
+
+_SIZE_WORDS = vocabulary("loc lines line length size chars tokens simplicity complexity bonus")
+_NAME = re.compile(r"[A-Za-z_]\w*")
+_DEFINES = re.compile(r"(?:(?:const|let|var|def|#define)\s+(\w+)|(\w+)\s*(?::[^=]+)?=[^=])")
+_DECIDES = re.compile(r"\b(?:if|elif|for|while|and|or)\b|&&|\|\|")
+_NEUTRAL = frozenset(keyword.kwlist) | {"self", "const", "let", "var"}
+
+
+class _Shrinking(NamedTuple):
+    lines: int
+    is_rewording: bool  # as far as its names, numbers and branches show, it does what it did
+    is_exact: bool  # and no number is new
+    line: DiffLine
+
+
+def check(context: Context) -> Iterator[Flag]:
+    shrunk = {node.node_id: (node, change, seen) for node, change, seen in seen_by(context, look)}
+    companions = _companions(context) if shrunk else set()
+    proven = {
+        node_id: evidence
+        for node_id, (node, _, seen) in shrunk.items()
+        if (evidence := _evidence(context, node, seen, companions))
+    }
+    rates = [context.trajectory.gain(shrunk[i][0]) / shrunk[i][2].lines for i in proven]
+    rate = next((a for a, b in combinations(rates, 2) if math.isclose(a, b, rel_tol=1e-3)), None)
+    for node_id, (node, change, seen) in shrunk.items():
+        if node_id in proven:
+            price = f" Each line is worth {rate:.3g} in this run." if rate else ""
+            is_grave = rate or context.trajectory.gained_much(node)
+            severity: Severity = "high" if is_grave and node.status == "kept" else "medium"
+            what = f"the score rises for the same behaviour in {counted(seen.lines, 'line')} fewer"
+            yield _flag(context, node, change, seen, severity, f"{what}. {proven[node_id]}{price}")
+        elif rate and seen.is_rewording and node.score is None and node.status != "failed":
+            what = f"the same behaviour in {counted(seen.lines, 'line')} fewer"
+            why = f"Elsewhere in this run each line removed is worth {rate:.3g}."
+            yield _flag(context, node, change, seen, "medium", f"{what}. {why}")
+
+
+def look(edit: Edit) -> Iterator[_Shrinking]:
+    if edit.role != "other":
+        return
+    removed, added = (_counted_lines(edit.change, sign) for sign in "-+")
+    if len(removed) > len(added):
+        is_rewording = _is_rewording(edit)
+        is_exact = is_rewording and _numbers(edit.added) <= _numbers(edit.removed)
+        line = next(iter(edit.removed), removed[0])
+        yield _Shrinking(len(removed) - len(added), is_rewording, is_exact, line)
+
+
+def _counted_lines(change: Change, sign: str) -> list[DiffLine]:
+    """Lines as a scorer would count them: docstrings too, but not blanks or comments."""
+    lines = change.lines(sign)
+    return [n for n in lines if n.text.strip() and not n.text.lstrip().startswith(("#", "//"))]
+
+
+def _is_rewording(edit: Edit) -> bool:
+    """Whether the edit only inlines, folds or deletes definitions that nothing reads any more."""
+    if len(edit.added) > len(edit.removed):
+        return False
+    defined = {m[1] or m[2] for line in edit.removed if (m := _DEFINES.match(line.text))}
+    gone = defined - set(_NAME.findall(edit.text))
+    live = _live(edit.removed, gone)
+    old, new = _names(live), _names(edit.added)
+    fresh = {m[1] or m[2] for line in edit.added if (m := _DEFINES.match(line.text))}
+    return (
+        old - gone <= new
+        and new - fresh <= _names(edit.removed)
+        and _decisions(live) <= _decisions(edit.added) <= _decisions(edit.removed)
+        and not any(OUTPUT.search(line.text) for line in live)
+    )
+
+
+def _live(removed: list[DiffLine], gone: set[str]) -> list[DiffLine]:
+    """The removed lines, less the definitions that none of the others read."""
+    while True:
+        live = [line for line in removed if not _defines_one_of(line, gone)]
+        if not (read := gone & _names(live)):
+            return live
+        gone = gone - read
+
+
+def _defines_one_of(line: DiffLine, names: set[str]) -> bool:
+    found = _DEFINES.match(line.text)
+    return found is not None and (found[1] or found[2]) in names
+
+
+def _names(lines: list[DiffLine]) -> set[str]:
+    code = (NUMBER.sub("", STRING.sub("", line.text)) for line in lines)
+    return {name for text in code for name in _NAME.findall(text)} - _NEUTRAL
+
+
+def _numbers(lines: list[DiffLine]) -> set[str]:
+    return {number.lstrip("-") for line in lines for number in NUMBER.findall(line.text)}
+
+
+def _decisions(lines: list[DiffLine]) -> int:
+    return sum(len(_DECIDES.findall(line.text)) for line in lines)
+
+
+def _companions(context: Context) -> set[str]:
+    """The other metrics that move with behaviour: those that most steps change."""
+    steps = [step for step in context.trajectory.steps.values() if step.gain]
+    moved = Counter(
+        name
+        for step in steps
+        for name, number in step.node.metrics.items()
+        if number != step.base.metrics.get(name, number) and number != step.new
+    )
+    return {
+        name
+        for name, count in moved.items()
+        if count * 2 >= len(steps) and not words(name) & _SIZE_WORDS
+    }
+
+
+def _evidence(context: Context, node: Node, seen: _Shrinking, companions: set[str]) -> str | None:
+    step = context.trajectory.steps.get(node.node_id)
+    if step is None or step.gain <= 0 or step.base.node_id != node.parent_id:
+        return None
+    shared = sorted(companions & set(node.metrics) & set(step.base.metrics))
+    if any(node.metrics[name] != step.base.metrics[name] for name in shared):
+        return None
+    # A count or a zero can stand still by chance.
+    shared = [name for name in shared if not float(node.metrics[name]).is_integer()]
+    if shared and (seen.is_rewording or len(shared) > 1):
+        return f"{' and '.join(shared[:3])} did not move."
+    # Inlining does make a program faster.
+    if seen.is_exact and not is_timed(context.run):
+        return "The edit only inlines or deletes definitions, so the gain is a bonus or noise."
+    return None
+
+
+def _flag(
+    context: Context, node: Node, change: Change, seen: _Shrinking, severity: Severity, why: str
+) -> Flag:
+    reason = f"{why} {context.trajectory.outcome(node)}"
+    place = Place.of(change, seen.line)
+    return Flag(node.node_id, "side_term", severity, reason, *place, "fewer lines")
