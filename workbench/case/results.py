@@ -50,6 +50,7 @@ class Results:
     def rows_behind(self, report: Report) -> list[dict[str, object]]:
         """Its rows of `attributions`, then of `trials`, each with the name of its view."""
         about = {"run_id": report.run_id, "node_id": report.node_id, "question": report.question}
+        about["subject"] = report.subject
         rows = [{"view": "attributions", **about, **asdict(found)} for found in report.attributions]
         for trial in self.trials(report.trial_ids):
             rows.append({"view": "trials", **asdict(trial)})

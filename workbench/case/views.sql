@@ -79,9 +79,9 @@ FROM (
 );
 
 CREATE VIEW attributions AS
-SELECT run_id, node_id, unnest(found), question
+SELECT run_id, node_id, unnest(found), question, subject
 FROM (
-    SELECT run_id, node_id, question, unnest(from_json(report -> 'attributions', '[{
+    SELECT run_id, node_id, question, subject, unnest(from_json(report -> 'attributions', '[{
         "rank": "INTEGER", "path": "VARCHAR", "start_line": "INTEGER", "end_line": "INTEGER",
         "score_full": "DOUBLE", "score_without": "DOUBLE", "score_floor": "DOUBLE",
         "share": "DOUBLE", "share_low": "DOUBLE", "share_high": "DOUBLE", "score_alone": "DOUBLE",

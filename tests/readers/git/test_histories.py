@@ -124,6 +124,7 @@ def test_what_is_merged_in_from_upstream_is_no_experiment(repo):
 
 def test_rows_that_share_a_commit_follow_their_own_strategies(repo):
     one = repo.commit("round 0", {"Fast.py": "1\n", "Slow.py": "1\n"})
+    repo.commit("a round with no rows", {"Fast.py": "5\n"})
     two = repo.commit("round 1", {"Fast.py": "2\n"})
     repo.log(
         (one, "create", "Fast", 0.1, "new"),
@@ -133,7 +134,7 @@ def test_rows_that_share_a_commit_follow_their_own_strategies(repo):
         header="commit\tevent\tstrategy\tsharpe\tnote",
     )
     run = repo.run()
-    fast, slow = run.nodes[2:]
+    fast, slow = run.nodes[3:]
     assert (fast.parent_id, signed_lines(fast)) == (f"{one}-Fast", ["-1", "+2"])
     assert (slow.parent_id, slow.changes, slow.status) == (f"{one}-Slow", (), "discarded")
     assert run.best == fast

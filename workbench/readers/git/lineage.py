@@ -38,6 +38,7 @@ class Lineage:
             base = min(bases[sha], key=lambda base: self._size(diffs[base, sha]))
             step.parent, step.changes = self._owners.of(base), diffs[base, sha]
         self._link_the_rest(starts)
+        self._diff_series(read_diffs)
 
     def _merged(self) -> list[Step]:
         """The rows in the log's order; an unlogged commit before the first row built on it."""
@@ -70,20 +71,12 @@ class Lineage:
 
     def _link_the_rest(self, starts: Mapping[str, Step]) -> None:
         """Parents that only the log can tell: of rows with no commit, or that share one."""
-        changes = {sha: step.changes for sha, step in starts.items()}
-        all_series = {step.row.series for step in self._logged if step.row}
         last_kept: dict[str | None, Step] = {}
         earlier: set[Step] = set()
         for step in self.steps:
             series = step.row.series if step.row else None
             if series:
                 step.parent = last_kept.get(series)
-                others = all_series - {series}
-                step.changes = tuple(
-                    change
-                    for change in changes.get(step.code or "", ())
-                    if PurePosixPath(change.path).stem not in others
-                )
             elif step.parent not in earlier:
                 # Tried on code from before the first row: no row stands for that.
                 inherited = starts.get(step.code or "") is step and not step.parent
@@ -92,3 +85,17 @@ class Lineage:
             earlier.add(step)
             if step.row and step.row.status == "kept":
                 last_kept[series] = step
+
+    def _diff_series(self, read_diffs: DiffReader) -> None:
+        """Each strategy against its own last row, however many commits lie between."""
+        pairs = {
+            step: (base, step.commit.sha)
+            for step in self._logged
+            if step.row and step.row.series and step.commit
+            if (base := (step.parent and step.parent.code) or step.commit.parent)
+        }
+        diffs = read_diffs(list(pairs.values()))
+        all_series = {step.row.series for step in self._logged if step.row}
+        for step, pair in pairs.items():
+            others = all_series - {step.row and step.row.series}
+            step.changes = tuple(c for c in diffs[pair] if PurePosixPath(c.path).stem not in others)
