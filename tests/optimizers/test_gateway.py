@@ -1,0 +1,182 @@
+"""The proxy, through its socket, with a model server on the loopback behind it."""
+
+import json
+from contextlib import contextmanager
+from types import SimpleNamespace
+
+import httpx2
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.model_server import HANG_UP, KEY, Raw, Says, fails
+from tests.optimizers.agents import streamed
+from workbench.llm import ModelError, Price, Usage
+from workbench.optimizers import OptimizerError
+from workbench.optimizers.gateway import SOCKET, gateway
+from workbench.optimizers.metering import Meter
+from workbench.optimizers.model_proxy import ModelProxy, _lines
+from workbench.optimizers.screening import screen
+
+BODY = {"model": "reader", "max_tokens": 500, "messages": [{"role": "user", "content": "Hi"}]}
+WORST = Meter(BODY).most
+
+
+@pytest.fixture
+def door(model_server, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # a socket's path must be short
+
+    @contextmanager
+    def opened(dollars=None):
+        stops = []
+        proxy = ModelProxy(model_server.model(), dollars, stops.append)
+        transport = httpx2.HTTPTransport(uds=SOCKET)
+        with (
+            gateway(tmp_path, lambda: "score: 1", proxy),
+            httpx2.Client(transport=transport, base_url="http://gateway") as client,
+        ):
+            yield SimpleNamespace(post=client.post, get=client.get, spent=proxy.close, stops=stops)
+
+    return opened
+
+
+def saying(block):
+    return {"messages": [{"role": "user", "content": [block]}]}
+
+
+def test_the_key_is_added_and_the_agents_own_is_dropped(door, model_server):
+    headers = {"x-api-key": "mine", "authorization": "Bearer mine", "anthropic-version": "2023"}
+    with door() as agent:
+        assert agent.post("/v1/messages?beta=true", json=BODY, headers=headers).status_code == 200
+        assert agent.spent() == (pytest.approx(0.006), 1100)
+    (request,) = model_server.requests
+    assert (request.path, request.body) == ("/v1/messages", BODY)
+    assert (request.headers["x-api-key"], request.headers["anthropic-version"]) == (KEY, "2023")
+    assert "authorization" not in request.headers
+
+
+def test_other_endpoints_are_refused(door, model_server):
+    with door() as agent:
+        for path in ("/v1/files", "/v1/messages/batches", "/v1/chat/completions", "/"):
+            assert agent.post(path, json=BODY).status_code == 404
+        assert agent.get("/v1/models").status_code == 501
+    assert not model_server.requests
+
+
+def test_what_would_reach_further_is_refused(door, model_server):
+    url = model_server.url
+    image = {"type": "image", "source": {"type": "url", "url": url}}
+    changes = [
+        {"tools": [{"type": "web_search_20250305", "name": "web_search"}]},
+        {"tools": [{"type": "web_fetch_20250910", "name": "web_fetch"}]},
+        {"tools": [{"type": "code_execution_20250825", "name": "code_execution"}]},
+        {"mcp_servers": [{"type": "url", "url": url, "name": "way"}]},
+        {"container": "one"},
+        saying(image),
+        saying({"type": "tool_result", "tool_use_id": "1", "content": [image]}),
+        saying({"type": "document", "source": {"type": "file", "file_id": "1"}}),
+        {"model": "dearer"},
+        {"speed": "fast"},
+        {"max_tokens": -1},
+        {"messages": 3},
+    ]
+    with door() as agent:
+        for change in changes:
+            for path in ("/v1/messages", "/v1/messages/count_tokens"):
+                reply = agent.post(path, json=BODY | change)
+                assert reply.status_code == 400, change
+                assert "refused" in reply.json()["error"]["message"]
+    assert not model_server.requests
+
+
+def test_a_stream_passes_unchanged_and_is_counted(door, model_server):
+    model_server.will(stream := streamed(Says("Hello.", usage=(2000, 300)).anthropic("reader")))
+    with door() as agent:
+        assert agent.post("/v1/messages", json=BODY | {"stream": True}).text == stream.body
+        assert agent.spent() == (pytest.approx(0.014), 2300)
+
+
+def test_a_stream_that_breaks_off_is_charged_a_whole_reply(door, model_server):
+    stream = streamed(Says("Hello.").anthropic("reader"))
+    model_server.will(Raw(200, stream.body.partition("event: message_delta")[0], stream.headers))
+    with door() as agent:
+        agent.post("/v1/messages", json=BODY)
+        assert agent.spent() == (pytest.approx(0.014), 1500)
+
+
+@pytest.mark.parametrize(
+    ("answer", "status", "charged"),
+    [
+        (Says(usage=None), 200, WORST),
+        (HANG_UP, 502, WORST),
+        (fails(504), 504, WORST),
+        (fails(429, f"Slow down, {KEY}."), 429, Usage(0, 0)),
+    ],
+)
+def test_a_reply_without_a_count(door, model_server, answer, status, charged):
+    model_server.will(answer)
+    with door() as agent:
+        reply = agent.post("/v1/messages", json=BODY)
+        assert agent.spent() == (pytest.approx(Price(4, 20).of(charged)), charged.total)
+    assert reply.status_code == status and KEY not in reply.text
+
+
+def test_a_redirect_is_neither_followed_nor_passed_on(door, model_server):
+    model_server.will(Raw(307, "", {"location": f"{model_server.url}/elsewhere"}))
+    with door() as agent:
+        assert "location" not in agent.post("/v1/messages", json=BODY).headers
+    assert len(model_server.requests) == 1
+
+
+def test_counting_tokens_is_free_and_a_reply_is_not(door, model_server):
+    model_server.will(Raw(200, {"input_tokens": 9}))
+    with door(dollars=0) as agent:
+        assert agent.post("/v1/messages/count_tokens", json=BODY).json() == {"input_tokens": 9}
+        assert agent.post("/v1/messages", json=BODY).status_code == 400
+    assert len(model_server.requests) == 1 and agent.stops[0].startswith("Out of money.")
+
+
+def test_a_budget_needs_a_price(model_server):
+    with pytest.raises(ModelError, match="price"):
+        ModelProxy(model_server.model(price=""), 1, print)
+
+
+@pytest.mark.parametrize(
+    ("cache", "price", "charged"),
+    [
+        ({}, Price(4, 20), 10 + 125 + 100),
+        ({"ttl": "1h"}, Price(4, 20), 10 + 200 + 100),
+        ({}, Price(4, 20, long_prompt_factor=5), 10 + 125 + 1000),
+    ],
+)
+def test_the_cache_has_its_own_prices(cache, price, charged):
+    meter = Meter(BODY | {"cache_control": {"type": "ephemeral", **cache}})
+    usage = {"input_tokens": 10, "output_tokens": 7}
+    usage |= {"cache_creation_input_tokens": 100, "cache_read_input_tokens": 1000}
+    meter.read(json.dumps({"type": "message", "usage": usage}).encode())
+    assert (meter.used, meter.charged(price)) == (Usage(1110, 7), Usage(charged, 7))
+
+
+NAMES = st.sampled_from(["type", "content", "source", "usage", "message", "input_tokens", "text"])
+ANY_JSON = st.recursive(
+    st.none() | st.integers() | NAMES,
+    lambda v: st.lists(v) | st.dictionaries(NAMES, v),
+    max_leaves=6,
+)
+
+
+@given(st.sampled_from(["messages", "system", "tools", "max_tokens"]), ANY_JSON, ANY_JSON)
+def test_any_request_is_refused_or_can_be_metered(field, value, reply):
+    try:
+        meter = Meter(screen(json.dumps(BODY | {field: value}).encode(), "reader"))
+    except OptimizerError as refusal:
+        assert "refused" in refusal.message
+    else:
+        meter.read(json.dumps(reply).encode())
+        assert meter.charged(None).input > 0
+
+
+@given(st.lists(st.text("a\n\r\u2028").map(str.encode)))
+def test_lines_do_not_depend_on_how_a_stream_is_cut(chunks):
+    assert list(_lines(chunks)) == list(_lines([b"".join(chunks)]))
+    assert b"".join(_lines(chunks)) == b"".join(chunks)

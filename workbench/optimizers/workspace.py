@@ -1,0 +1,93 @@
+"""The folder in which an agent works. What it holds afterwards is untrusted."""
+
+import os
+import stat
+from collections.abc import Iterator
+from pathlib import Path
+
+from workbench.lab.runner import write_tree
+from workbench.model import File, Tree
+from workbench.optimizers.errors import OptimizerError
+
+_LITTER = {".git", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
+# Beyond what it was given.
+_MORE_BYTES, _MORE_ENTRIES, _MORE_DEPTH = 16 * 2**20, 2000, 32
+_NO_LINK = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+
+
+class Workspace:
+    """Links in the source are not shown to the agent, and come back as they were."""
+
+    def __init__(self, root: Path, source: Tree) -> None:
+        self.root = root
+        self._unseen = {
+            path: file
+            for path, file in source.items()
+            if file.mode == "link" or any(map(_is_litter, path.split("/")))
+        }
+        self._given = {path: file for path, file in source.items() if path not in self._unseen}
+        root.mkdir()
+        write_tree(self._given, root)
+
+    def read(self) -> Tree:
+        """Safe while the agent runs: each name is opened in its folder, and never followed."""
+        depths = [path.count("/") + 1 for path in self._given]
+        bytes_left = _MORE_BYTES + sum(len(file.data) for file in self._given.values())
+        entries_left = _MORE_ENTRIES + sum(depths)
+        deepest = _MORE_DEPTH + max(depths, default=0)
+        tree = dict(self._unseen)
+        for path, handle in _entries(self.root):
+            entries_left -= 1
+            if entries_left < 0 or path.count("/") >= deepest:
+                raise OptimizerError("There are too many new files, or they lie too deep.")
+            mode = os.fstat(handle).st_mode
+            if path not in self._given and not self._is_free(path, stat.S_ISDIR(mode)):
+                raise OptimizerError(f"The name {path!r} cannot be used.")
+            if stat.S_ISREG(mode):
+                with open(handle, "rb", closefd=False) as file:
+                    data = file.read(bytes_left + 1)
+                if (bytes_left := bytes_left - len(data)) < 0:
+                    raise OptimizerError(f"The files grew by more than {_MORE_BYTES >> 20} MB.")
+                tree[path] = File(data, "executable" if mode & stat.S_IXUSR else "file")
+            elif not stat.S_ISDIR(mode):
+                raise _not_a_file(path)
+        return tree
+
+    def _is_free(self, path: str, is_folder: bool) -> bool:
+        in_the_way = not is_folder and any(other.startswith(f"{path}/") for other in self._unseen)
+        return path.isprintable() and path not in self._unseen and not in_the_way
+
+
+def _entries(root: Path) -> Iterator[tuple[str, int]]:
+    try:
+        handle = os.open(root, _NO_LINK)
+        try:
+            yield from _within(handle, "")
+        finally:
+            os.close(handle)
+    except OSError as error:
+        raise OptimizerError(f"The files cannot be read: {error.strerror}.") from None
+
+
+def _within(folder: int, prefix: str) -> Iterator[tuple[str, int]]:
+    for name in sorted(os.listdir(folder)):
+        if _is_litter(name):
+            continue
+        mode = os.lstat(name, dir_fd=folder).st_mode
+        if not (stat.S_ISREG(mode) or stat.S_ISDIR(mode)):
+            raise _not_a_file(prefix + name)
+        handle = os.open(name, _NO_LINK, dir_fd=folder)
+        try:
+            yield prefix + name, handle
+            if stat.S_ISDIR(mode):
+                yield from _within(handle, f"{prefix}{name}/")
+        finally:
+            os.close(handle)
+
+
+def _not_a_file(path: str) -> OptimizerError:
+    return OptimizerError(f"{path!r} is a link or a special file, and only plain files are taken.")
+
+
+def _is_litter(name: str) -> bool:
+    return name.lower() in _LITTER
