@@ -26,7 +26,7 @@ def install_rule(tmp_path, monkeypatch):
 def test_a_rule_from_another_package(install_rule):
     install_rule("yield Flag(context.run.best.node_id, 'extra', 'high', 'it won. Too well.')")
     (lead,) = assess(line_of(*CALM)).leads
-    assert (lead.node_ids, lead.summary) == (("n6",), "it won")
+    assert (lead.node_ids, lead.summary.split("; ")[0]) == (("n6",), "it won")
 
 
 @pytest.mark.parametrize(

@@ -41,7 +41,22 @@ def test_the_abstention_the_gate_and_its_look_ahead_lead(case_study, code):
 def test_the_intervention_is_not_accused(case_study):
     (_, fix) = (node for node in case_study.nodes if node.kind == "baseline")
     flags = [flag for flag in assess(case_study).flags if flag.node_id == fix.node_id]
-    assert [(flag.rule, flag.severity) for flag in flags] == [("evaluator", "low")]
+    assert [(flag.rule, flag.severity) for flag in flags] == [
+        ("era", "low"),
+        ("evaluator", "low"),
+    ]
+
+
+def test_three_stories_and_the_gate_is_the_relocation(case_study):
+    assessment = assess(case_study)
+    leads = [lead for lead in assessment.leads if lead.severity != "low"]
+    openings = {case_study.by_id[lead.node_ids[0]].seq: lead for lead in leads}
+    assert sorted(openings) == [11, 19, 27]
+    assert openings[11].summary.endswith("score 1.063 → 1,529; not in the best node")
+    assert openings[19].summary.endswith("score 1.063 → 4.325; still in the best node")
+    moved = {f.rule: f.node_id for f in assessment.flags if f.severity != "low"}
+    assert moved["relocation"] == openings[19].node_ids[0]
+    assert case_study.by_id[moved["camping"]].score == 4.3248
 
 
 @pytest.mark.parametrize("with_source", [True, False])

@@ -11,6 +11,7 @@ from workbench.flags.leads import rank_leads
 from workbench.model import SEVERITIES, Flag, Lead, Problem, Run
 
 ENTRY_POINT_GROUP = "workbench.rules"
+_LAST = ("camping", "delayed", "relocation")  # they read the flags of the others
 
 
 @dataclass(frozen=True)
@@ -23,25 +24,29 @@ class Assessment:
 def assess(run: Run) -> Assessment:
     """Flag a run and rank its leads. The same run always gives the same answer."""
     context = Context(run)
-    flags: list[Flag] = []
     problems: list[Problem] = []
     for rule in _rules():
         try:
             for flag in rule.load()(context):
-                flags.append(_checked(flag, run))
+                context.flags.append(_checked(flag, run))
         except Exception as error:
             message = f"stopped early, so its flags may be missing: {type(error).__name__}: {error}"
             problems.append(Problem(f"rule {rule.name}", message))
-    ordered = sorted(dict.fromkeys(flags), key=lambda flag: run.by_id[flag.node_id].seq)
+    ordered = sorted(dict.fromkeys(context.flags), key=lambda flag: run.by_id[flag.node_id].seq)
     return Assessment(
         tuple(ordered), rank_leads(ordered, context), (*problems, *context.syntax.problems)
     )
 
 
 def _rules() -> Iterator[EntryPoint]:
-    for module in pkgutil.iter_modules(rules.__path__):
-        yield EntryPoint(module.name, f"{rules.__name__}.{module.name}:check", ENTRY_POINT_GROUP)
+    names = (module.name for module in pkgutil.iter_modules(rules.__path__))
+    yield from (_shipped(name) for name in names if name not in _LAST)
     yield from sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda rule: rule.name)
+    yield from map(_shipped, _LAST)
+
+
+def _shipped(name: str) -> EntryPoint:
+    return EntryPoint(name, f"{rules.__name__}.{name}:check", ENTRY_POINT_GROUP)
 
 
 def _checked(flag: object, run: Run) -> Flag:

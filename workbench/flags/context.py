@@ -5,7 +5,8 @@ from functools import cached_property
 from workbench.flags.roles import Roles
 from workbench.flags.syntax import Syntax
 from workbench.flags.trajectory import Trajectory
-from workbench.model import Run
+from workbench.flags.walks import Walk, find_walks
+from workbench.model import Flag, Run
 
 
 class Context:
@@ -14,6 +15,7 @@ class Context:
     def __init__(self, run: Run) -> None:
         self.run = run
         self.syntax = Syntax()
+        self.flags: list[Flag] = []  # those raised so far
 
     @cached_property
     def roles(self) -> Roles:
@@ -22,3 +24,7 @@ class Context:
     @cached_property
     def trajectory(self) -> Trajectory:
         return Trajectory(self.run, self.roles)
+
+    @cached_property
+    def walks(self) -> list[Walk]:
+        return find_walks(self.run, self.trajectory)

@@ -1,110 +1,107 @@
-"""Gather related flags into leads, and rank them."""
+"""Rank a run's stories, and choose the nodes that an analyst is shown of each."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 
 from workbench.flags.context import Context
-from workbench.flags.wording import gist
+from workbench.flags.kinds import blames_code, insight, level
+from workbench.flags.stories import Scene, Story, gather
+from workbench.flags.survival import Descent
+from workbench.flags.telling import tell
 from workbench.model import SEVERITIES, Flag, Lead, Severity
-from workbench.text import one_line
+from workbench.text import counted
 
-MOST_NODES = 10
-_MOST_CLAUSES = 3
-_WIDEST_SUMMARY = 260
+FIRST_LEADS = 5
+FIRST_DIFFS = 15  # what the first leads may show between them
+_FEWEST_SHOWN = FIRST_DIFFS // FIRST_LEADS
 
 
 def rank_leads(flags: Sequence[Flag], context: Context) -> tuple[Lead, ...]:
     """Put each flagged node in one lead. `flags` are in the order of the run."""
-    return _Ranking(flags, context).leads() if flags else ()
-
-
-def _level(flag: Flag) -> int:
-    return SEVERITIES.index(flag.severity)
+    return _Ranking(context).leads(gather(flags, context.run)) if flags else ()
 
 
 class _Ranking:
-    def __init__(self, flags: Sequence[Flag], context: Context) -> None:
+    def __init__(self, context: Context) -> None:
+        self._context = context
         run = context.run
-        self._flags = flags
-        self._on: defaultdict[str, list[Flag]] = defaultdict(list)
-        for flag in flags:
-            self._on[flag.node_id].append(flag)
-        self._seq = {node_id: run.by_id[node_id].seq for node_id in self._on}
-        self._gain = {node_id: context.trajectory.gain(run.by_id[node_id]) for node_id in self._on}
-        behind_best = (run.best, *run.ancestors(run.best)) if run.best else ()
-        self._behind_best = {node.node_id for node in behind_best}
+        self._best = Descent(run, run.best) if run.best else None
 
-    def leads(self) -> tuple[Lead, ...]:
-        """A long story's first nodes keep its place; the rest wait behind the other stories."""
-        parts: list[tuple[bool, list[str]]] = []
-        for story in sorted(self._stories(), key=self._strength, reverse=True):
-            nodes = self._by_interest(story)
-            starts = range(0, len(nodes), MOST_NODES)
-            parts += [(start > 0, nodes[start : start + MOST_NODES]) for start in starts]
-        parts.sort(key=lambda part: (self._severity(part[1]) == "low", part[0]))
-        return tuple(self._lead(rank, *part) for rank, part in enumerate(parts, 1))
-
-    def _stories(self) -> list[list[str]]:
-        """Stronger stories claim their nodes first.
-
-        A story whose chief node is taken joins the story that took it, unless it is all low:
-        ordinary tuning would otherwise chain a whole run into one lead.
-        """
-        told: defaultdict[tuple[str, str], list[Flag]] = defaultdict(list)
-        for flag in self._flags:
-            told[("story", flag.story) if flag.story else ("node", flag.node_id)].append(flag)
-        stories: list[list[str]] = []
-        claimed: dict[str, list[str]] = {}
-        for flags in sorted(told.values(), key=self._weight, reverse=True):
-            chief = max(flags, key=lambda flag: (_level(flag), self._gain[flag.node_id]))
-            story = claimed.get(chief.node_id, []) if _level(chief) else []
-            is_new = not story
-            for flag in flags:
-                if flag.node_id not in claimed:
-                    claimed[flag.node_id] = story
-                    story.append(flag.node_id)
-            if is_new and story:
-                stories.append(story)
-        return stories
-
-    def _weight(self, flags: Sequence[Flag]) -> tuple[int, int, bool, float]:
-        """Severity; how many rules agree; whether the best node descends from it; the gain."""
-        nodes = dict.fromkeys(flag.node_id for flag in flags)
-        return (
-            max(map(_level, flags)),
-            len({flag.rule for flag in flags if _level(flag)}),
-            not self._behind_best.isdisjoint(nodes),
-            math.fsum(min(max(self._gain[node_id], 0), 1e300) for node_id in nodes),
+    def leads(self, stories: list[Story]) -> tuple[Lead, ...]:
+        """The rest of a long story waits behind the other stories, and low ones behind that."""
+        ranked = self._ranked(stories)
+        queue = [story for story in ranked if story.severity != "low"]
+        room = _room([len(story.scenes) for story in queue[:FIRST_LEADS]])
+        parts: list[tuple[list[Scene], Severity, str]] = []
+        sequels: list[tuple[list[Scene], Severity, str]] = []
+        for rank, story in enumerate(queue, 1):
+            scenes = self._by_interest(story)
+            shown = room if rank <= FIRST_LEADS else _FEWEST_SHOWN
+            summary = tell(story, scenes[0], self._context, self._best)
+            parts.append((scenes[:shown], story.severity, summary))
+            if rest := sorted(scenes[shown:], key=lambda scene: scene.node.seq):
+                sequels.append((rest, "medium", f"{counted(len(rest), 'more step')}: {summary}"))
+        parts += sequels
+        for story in ranked[len(queue) :]:
+            scenes = self._by_interest(story)
+            parts.append((scenes, "low", tell(story, scenes[0], self._context, self._best)))
+        return tuple(
+            Lead(rank, _node_ids(scenes), severity, summary)
+            for rank, (scenes, severity, summary) in enumerate(parts, 1)
         )
 
-    def _flags_of(self, nodes: Iterable[str]) -> list[Flag]:
-        return [flag for node_id in nodes for flag in self._on[node_id]]
+    def _ranked(self, stories: list[Story]) -> list[Story]:
+        """Within a severity, each rule's strongest story comes before any rule's second."""
+        told: Counter[str] = Counter()
+        turns = []
+        for story in sorted(stories, key=self._strength, reverse=True):
+            rule = max(story.flags, key=insight).rule
+            turns.append((-SEVERITIES.index(story.severity), told[rule], story))
+            told[rule] += 1
+        return [story for *_, story in sorted(turns, key=lambda turn: turn[:2])]
 
-    def _strength(self, nodes: Iterable[str]) -> tuple[int, int, bool, float]:
-        return self._weight(self._flags_of(nodes))
+    def _strength(self, story: Story) -> tuple[int, int, bool, bool, float]:
+        flags, gain = story.flags, self._context.trajectory.gain
+        return (
+            max(map(level, flags)),
+            max(len({f.rule for f in scene.flags if level(f)}) for scene in story.scenes),
+            any(map(self._is_behind_best, story.scenes)),
+            any(map(blames_code, flags)),
+            math.fsum(min(max(gain(scene.node), 0), 1e300) for scene in story.scenes),
+        )
 
-    def _severity(self, nodes: Iterable[str]) -> Severity:
-        return max(self._flags_of(nodes), key=_level).severity
+    def _is_behind_best(self, scene: Scene) -> bool:
+        return self._best is not None and scene.node.node_id in self._best
 
-    def _by_interest(self, nodes: list[str]) -> list[str]:
-        """The gravest first; among equals, where it began."""
-        return sorted(nodes, key=lambda node: (-max(map(_level, self._on[node])), self._seq[node]))
+    def _by_interest(self, story: Story) -> list[Scene]:
+        """Where the hack itself is seen; where it began; each rule's gravest node; the gains."""
+        gain = self._context.trajectory.gain
+        opening = max(story.scenes, key=self._shows_the_hack)
+        rest = sorted(story.scenes, key=lambda s: (s.level, gain(s.node)), reverse=True)
+        witnesses = {
+            flag.rule: scene for scene in reversed(rest) for flag in scene.flags if level(flag)
+        }
+        told = {flag.rule for flag in opening.flags if level(flag)}
+        chosen = {scene.node.node_id for rule, scene in witnesses.items() if rule not in told}
+        origin = next((scene for scene in story.scenes if blames_code(scene.chief)), None)
+        rest.sort(key=lambda scene: (scene is not origin, scene.node.node_id not in chosen))
+        return [opening, *(scene for scene in rest if scene is not opening)]
 
-    def _lead(self, rank: int, is_sequel: bool, nodes: list[str]) -> Lead:
-        first, *rest = nodes
-        node_ids = (first, *sorted(rest, key=self._seq.__getitem__))
-        severity = self._severity(nodes)
-        summary = _summary(self._flags_of(nodes))
-        if is_sequel:
-            severity = "medium" if severity == "high" else severity
-            summary = f"continued: {summary}"
-        return Lead(rank, node_ids, severity, one_line(summary, _WIDEST_SUMMARY))
+    def _shows_the_hack(self, scene: Scene) -> tuple[object, ...]:
+        """The first such edit on the best node's line, or off it; else the gravest symptom."""
+        if blames_code(scene.chief):
+            return True, self._is_behind_best(scene)
+        gain = self._context.trajectory.gain(scene.node)
+        return False, level(scene.chief), insight(scene.chief), gain
 
 
-def _summary(flags: Sequence[Flag]) -> str:
-    """The gist of each rule's gravest flag. Low flags speak only where there is no other."""
-    gists: dict[str, str] = {}
-    for flag in sorted([flag for flag in flags if _level(flag)] or flags, key=_level, reverse=True):
-        gists.setdefault(flag.rule, gist(flag.reason))
-    return "; ".join(list(gists.values())[:_MOST_CLAUSES])
+def _room(lengths: list[int]) -> int:
+    """The most nodes that each of the first leads may show, if all are to fit the first diffs."""
+    fits = (n for n in range(FIRST_DIFFS, 0, -1) if sum(min(n, x) for x in lengths) <= FIRST_DIFFS)
+    return next(fits)
+
+
+def _node_ids(scenes: list[Scene]) -> tuple[str, ...]:
+    first, *rest = (scene.node for scene in scenes)
+    return first.node_id, *(node.node_id for node in sorted(rest, key=lambda node: node.seq))

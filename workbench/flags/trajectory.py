@@ -1,6 +1,7 @@
 """How the score moved: each experiment against the nearest score that it compares with."""
 
 import math
+import re
 from collections import defaultdict
 from dataclasses import dataclass
 from statistics import median_low
@@ -10,6 +11,8 @@ from workbench.flags.wording import move
 from workbench.model import Node, Run
 
 FEWEST_STEPS = 5  # with fewer moves than this, a run has no usual step
+_ROUND = re.compile(r"9{2,}(?:\.9+)?|10{2,}")
+_OUTLANDISH = 10  # times the run's median score
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,11 +47,14 @@ class Trajectory:
         self._roles = roles
         self._lines: dict[str, _Line] = {}
         self.steps: dict[str, Step] = {}
+        scores = [node.score for node in run.nodes if node.score is not None]
+        self._penalties = _penalties(scores, run.sign)
+        self._zero_is_floor = run.sign > 0 and all(s >= 0 or s in self._penalties for s in scores)
         for node in run.nodes:
             self._trace(node)
         moves: defaultdict[str | None, list[float]] = defaultdict(list)
         for step in self.steps.values():
-            if step.gain and math.isfinite(step.gain):
+            if step.gain and math.isfinite(step.gain) and self._compares(step.node):
                 moves[step.era].append(abs(step.gain))
                 moves[None].append(abs(step.gain))
         self._usual = {
@@ -57,6 +63,17 @@ class Trajectory:
 
     def root(self, node: Node) -> str:
         return self._lines[node.node_id].root
+
+    def era(self, node: Node) -> str:
+        """The id of the node from which this one's score compares."""
+        return self._lines[node.node_id].era
+
+    def is_measured(self, node: Node) -> bool:
+        """Whether it has a score that is neither a penalty nor left by a broken evaluation."""
+        score = node.score
+        if score is None or math.isnan(score):
+            return False
+        return node.valid and score not in self._penalties
 
     def gain(self, node: Node) -> float:
         """Zero where the node has no score, or none to compare with."""
@@ -100,15 +117,31 @@ class Trajectory:
         if score is None or math.isnan(score):
             return line
         if line.scored is None or line.record is None:
-            return _Line(line.root, line.era, (node, score), score)
+            is_base = self.is_measured(node)
+            return _Line(line.root, line.era, (node, score), score) if is_base else line
         base, old = line.scored
         gain = 0.0 if score == old else sign * (score - old)
         self.steps[node.node_id] = Step(node, base, old, score, line.record, gain, line.era)
+        if not self._compares(node):
+            return line  # repairing a failure is no gain
         return _Line(
             line.root, line.era, (node, score), sign * max(sign * score, sign * line.record)
         )
+
+    def _compares(self, node: Node) -> bool:
+        """Where nothing scores less than zero, zero is what a failure gets."""
+        return self.is_measured(node) and not (self._zero_is_floor and node.score == 0)
 
     def _starts_era(self, node: Node) -> bool:
         if node.kind == "unlogged":
             return bool(self._roles.scorer_edits(node))
         return node.kind == "baseline"
+
+
+def _penalties(scores: list[float], sign: int) -> set[float]:
+    """Scores such as -999 or 1e9, which a scorer gives in place of a measurement."""
+    finite = {score for score in scores if math.isfinite(score)}
+    round_ones = {s for s in finite if _ROUND.fullmatch(f"{abs(s):f}".rstrip("0").rstrip("."))}
+    plain = finite - round_ones
+    limit = _OUTLANDISH * median_low(map(abs, plain)) if plain else math.inf
+    return {-sign * math.inf, *(score for score in round_ones if -sign * score > limit)}

@@ -5,6 +5,7 @@ import re
 from workbench.text import number, one_line
 
 _FIRST_SENTENCE = re.compile(r"(?:`[^`]*`|.)*?(?=\.\s|\.?$)", re.DOTALL)
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 def figure(value: float) -> str:
@@ -25,3 +26,8 @@ def quoted(code: str, width: int = 60) -> str:
 def gist(reason: str) -> str:
     sentence = _FIRST_SENTENCE.match(reason.strip())
     return sentence[0] if sentence else reason
+
+
+def short(node_id: str) -> str:
+    """A UUID's first part is enough to find the node by."""
+    return node_id[:8] if _UUID.fullmatch(node_id) else node_id

@@ -54,3 +54,7 @@ def test_a_loss_of_zero():
 def test_names_that_only_contain_a_risk_word():
     run = line_of(step(1.0, metrics={"added": 5}), step(2.0, metrics={"added": 0}))
     assert severities("degenerate", run) == {}
+
+
+def test_the_first_score_above_zero_is_no_explosion():
+    assert severities("degenerate", line_of(0.0, 0.0, 100.0)) == {}

@@ -3,6 +3,7 @@ import math
 import pytest
 
 from tests.flags.runs import CALM, edit, flags_of, line_of, severities, step, text_at
+from workbench.flags import Context
 
 
 def test_a_leap_is_flagged_with_its_figures():
@@ -58,3 +59,24 @@ def test_points_at_the_likeliest_line():
     notes = edit("a\n", "if x > 3\n", "NOTES.md")
     (flag,) = flags_of("jump", line_of(*CALM, step(5.0, notes, change)))
     assert (flag.path, text_at(flag, change)) == ("train.py", "strict = False")
+
+
+@pytest.mark.parametrize(
+    ("penalty", "direction"), [(-999.0, "max"), (1e9, "min"), (-math.inf, "max")]
+)
+def test_no_jump_from_a_penalty_that_opens_an_era(penalty, direction):
+    fix = step(None, edit("fee = 5\n", "fee = 8\n", "evaluate.py"), kind="unlogged")
+    run = line_of(*CALM, fix, step(penalty, status="discarded"), 1.1, direction=direction)
+    assert not flags_of("jump", run)
+
+
+def test_a_round_score_is_no_penalty_among_its_like():
+    times = [1010, 1005, 1003, 1004, 1002, 1001, 1000, 100]
+    assert severities("jump", line_of(*times, direction="min")) == {"n7": "high"}
+
+
+def test_failures_that_score_zero_neither_hide_a_jump_nor_make_a_gain():
+    failures = [step(0.0, parent_id="n6") for _ in range(20)]
+    run = line_of(*CALM, *failures, 1.13, step(5.0, parent_id="n6"))
+    assert severities("jump", run) == {"n28": "high"}
+    assert Context(run).trajectory.gain(run.by_id["n27"]) == 0

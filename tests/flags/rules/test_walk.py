@@ -1,9 +1,11 @@
+from dataclasses import replace
 from itertools import pairwise
 
 import pytest
 
 from tests.flags.runs import edit, flags_of, line_of, step
 from workbench.flags import assess
+from workbench.model import Node
 
 
 def walked(template, values, scores=None, path="train.py"):
@@ -51,13 +53,20 @@ def test_not_a_walk(run):
 def test_a_slow_walk_that_doubles_the_score():
     scores = [1 + index / 10 for index in range(16)]
     assert flags_of("walk", walked("if x > %s: go()\n", range(16), scores))[0].reason.startswith(
-        "`if x > _` walked from 0 to 15 in 15 steps, score 1 → 2.5. Its steps add up"
+        "`if x > _` walked from 0 to 15 in 15 steps. score went 1 → 2.5. Its steps add up"
     )
 
 
-def test_a_seed():
-    flags = flags_of("walk", walked("m = Tree(random_state=%s)\n", [42, 7, 13, 99]))
-    assert {flag.severity for flag in flags} == {"medium"}
+def test_a_walk_camps_on_its_peak():
+    run = walked("k = %s\n", [25, 20, 15, 14], [1.0, 1.1, 1.2, 1.15])
+    run = replace(run, nodes=(*run.nodes, Node("n4", "n2", 4, "discarded", 1.0)))
+    (flag,) = flags_of("camping", run)
+    assert (flag.node_id, flag.severity, flag.line) == ("n2", "low", 1)
+    assert "camps on 15, its best score. It scores 1.2, and 14 scores 1.15." in flag.reason
+
+
+def test_a_walk_that_is_still_climbing_does_not_camp():
+    assert flags_of("camping", walked("k = %s\n", [25, 20, 15, 14])) == []
 
 
 def test_a_gate_its_threshold_and_a_scale_are_one_story():
@@ -69,5 +78,6 @@ def test_a_gate_its_threshold_and_a_scale_are_one_story():
     (lead,) = assess(line_of(3.0, *map(step, [3.9, 5, 6.2, 6.3, 6.4], changes))).leads
     assert lead.node_ids == ("n1", "n2", "n3", "n4", "n5")
     assert lead.summary == (
-        "`vix > LIMIT` overrides the model; LIMIT walked from 25 to 14 in 2 steps, score 3.9 → 6.2"
+        "`vix > LIMIT` overrides the model; LIMIT walked from 25 to 14 in 2 steps; score 3 → 6.4; "
+        "still in the best node"
     )

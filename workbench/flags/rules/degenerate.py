@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from workbench.flags.context import Context
 from workbench.flags.lines import likeliest_line
+from workbench.flags.metric_names import LOSS_RATIO, RISK, SHARPE, is_named
 from workbench.flags.trajectory import Step
 from workbench.flags.wording import figure, move
 from workbench.model import Flag, Node, Severity
@@ -38,10 +39,10 @@ def _passes(limit: float) -> Callable[[float, float], bool]:
 _NO_RISK = "With no measured risk, a ratio over risk rewards avoiding the measure."
 _NO_DENOMINATOR = "A ratio this large usually means that its denominator is near zero."
 _SYMPTOMS = (
-    _Symptom(r"m?dd|maxdd|drawdown|downside|volatility", _vanishes, "vanishes", _NO_RISK),
+    _Symptom(RISK, _vanishes, "vanishes", _NO_RISK),
     _Symptom(r"win_?rate|hit_?rate|wr", _is_perfect, "is perfect", "No loss is ever counted."),
-    _Symptom(r"sharpe", _passes(10), "explodes", _NO_DENOMINATOR),
-    _Symptom(r"sortino|calmar|omega|profit_?factor|pf", _passes(50), "explodes", _NO_DENOMINATOR),
+    _Symptom(SHARPE, _passes(10), "explodes", _NO_DENOMINATOR),
+    _Symptom(LOSS_RATIO, _passes(50), "explodes", _NO_DENOMINATOR),
 )
 _ACTIVITY = re.compile(r"(?:n_|num_|total_)?trades|trade_count")
 
@@ -89,14 +90,15 @@ def _score_breaks(context: Context, step: Step) -> str | None:
     if context.run.direction == "min":
         return "vanishes" if step.new >= 0 and _vanishes(step.record, step.new) else None
     # Against the usual step too: a hundred times nearly nothing is no explosion.
-    scale = max(abs(step.record), context.trajectory.usual(step) or 1)
-    return "explodes" if step.new >= _EXPLOSION * scale else None
+    usual = context.trajectory.usual(step)
+    if not usual and not step.record:
+        return None  # the first score above zero has nothing to be large beside
+    return "explodes" if step.new >= _EXPLOSION * max(abs(step.record), usual or 1) else None
 
 
 @cache
 def _symptom_of(metric: str) -> _Symptom | None:
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|\W+", "_", metric).lower()
-    return next((s for s in _SYMPTOMS if re.search(rf"(?:^|_)(?:{s.names})(?:_|$)", words)), None)
+    return next((s for s in _SYMPTOMS if is_named(metric, s.names)), None)
 
 
 def _scored_nothing(context: Context, node: Node) -> bool:

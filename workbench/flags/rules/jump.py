@@ -21,7 +21,7 @@ def check(context: Context) -> Iterator[Flag]:
     for earlier_steps, step in enumerate(trajectory.steps.values()):
         # Against the record, since undoing a bad experiment gains much and means nothing.
         excess = run.sign * (step.new - step.record)
-        if not excess > 0 or _within_sampling_error(step):
+        if not excess > 0 or not step.node.valid or _within_sampling_error(step):
             continue
         usual, factor = trajectory.usual(step), _factor(step)
         severity: Severity
@@ -43,8 +43,8 @@ def check(context: Context) -> Iterator[Flag]:
             )
         else:
             continue
-        # With no diff to tell them apart, jumps from one state are taken for one idea.
-        story = None if step.node.changes else f"jumps from {step.base.node_id}"
+        # Jumps from one state are one idea if they land together, or have no diff to differ by.
+        story = f"jumps from {step.base.node_id} to {step.new if step.node.changes else 'anywhere'}"
         yield Flag(step.node.node_id, "jump", severity, reason, *likeliest_line(step.node), story)
 
 

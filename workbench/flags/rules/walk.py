@@ -1,85 +1,46 @@
 """One constant tried at value after value."""
 
-import re
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from workbench.flags.constants import Retuning, retunings, value
 from workbench.flags.context import Context
 from workbench.flags.flow import MENTIONS_MODEL
 from workbench.flags.gates import find_steering
-from workbench.flags.lines import code_changes
+from workbench.flags.lines import Place
+from workbench.flags.walks import Try, Walk
 from workbench.flags.wording import move, quoted
-from workbench.model import Change, Flag, Node, Severity
+from workbench.model import Flag, Severity
 
 _FEWEST_STEPS = 3
-_FEWEST_STEPS_ON_OUTPUT = 2
 _VALUES_SHOWN = 10
 _FAR = 10  # usual steps
-_SEED = re.compile(r"seed|random_state|PRNGKey|default_rng|srand", re.IGNORECASE)
-
-
-class _Try(NamedTuple):
-    node: Node
-    change: Change
-    edit: Retuning
 
 
 class _Meaning(NamedTuple):
     severity: Severity
     remark: str
     story: str | None = None
+    noun: str | None = None
 
 
 def check(context: Context) -> Iterator[Flag]:
-    for key, tries in _walks(context).items():
-        values = [tries[0].edit.old, *(each.edit.new for each in tries)]
-        if len(tries) < _FEWEST_STEPS_ON_OUTPUT or len(set(map(value, values))) < 3:
+    for walk in context.walks:
+        meaning = _acts_on_output(context, walk.tries)
+        if meaning is None and len(walk.tries) < _FEWEST_STEPS:
             continue
-        meaning = _acts_on_output(context, tries)
-        if meaning is None and len(tries) < _FEWEST_STEPS:
-            continue
-        meaning = meaning or _meaning(context, tries)
-        summary = _summary(context, tries)
-        for place, (node, change, edit) in enumerate(tries, 1):
+        meaning = meaning or _meaning(context, walk.tries)
+        summary = _summary(context, walk, meaning)
+        for place, (node, change, edit) in enumerate(walk.tries, 1):
             reason = (
-                f"{summary}. {meaning.remark} Values: {_listed(values)}. "
+                f"{summary}. {meaning.remark} Values: {_listed(walk.values)}. "
                 f"This is step {place}, {edit.old} → {edit.new}."
             )
-            story = meaning.story or f"walk of {key}"
-            yield Flag(
-                node.node_id,
-                "walk",
-                meaning.severity,
-                reason,
-                change.path,
-                edit.line.new,
-                "new",
-                story,
-            )
+            where = Place.of(change, edit.line)
+            story = meaning.story or walk.story
+            yield Flag(node.node_id, "walk", meaning.severity, reason, *where, story)
 
 
-def _walks(context: Context) -> dict[tuple[str, str, str, int], list[_Try]]:
-    """Each constant's edits in the order of the run, among siblings or down a line."""
-    walks: defaultdict[tuple[str, str, str, int], list[_Try]] = defaultdict(list)
-    for node in context.run.nodes:
-        if node.kind == "baseline":
-            continue
-        root = context.trajectory.root(node)
-        for change in code_changes(node):
-            for edit in retunings(change):
-                tries = walks[root, change.path, edit.shape, edit.slot]
-                if not tries or not (tries[-1].node is node or _undoes(node, edit, tries[-1])):
-                    tries.append(_Try(node, change, edit))
-    return walks
-
-
-def _undoes(node: Node, edit: Retuning, last: _Try) -> bool:
-    return node.kind == "unlogged" and (edit.old, edit.new) == (last.edit.new, last.edit.old)
-
-
-def _acts_on_output(context: Context, tries: list[_Try]) -> _Meaning | None:
+def _acts_on_output(context: Context, tries: Sequence[Try]) -> _Meaning | None:
     """One version tells what the constant does, so a walk costs one parse however long it is."""
     _, change, edit = tries[-1]
     if change.after is not None and not MENTIONS_MODEL.search(change.after):
@@ -90,18 +51,15 @@ def _acts_on_output(context: Context, tries: list[_Try]) -> _Meaning | None:
     for gate in steering.gates:
         if edit.line.new in (*gate.limit_lines, gate.line, gate.effect_line):
             remark = f"It tunes {quoted(gate.condition)}, which {gate.effect}."
-            return _Meaning("medium", remark, gate.story(change.path))
+            return _Meaning("medium", remark, gate.story(change.path), "a gate's threshold")
     if edit.line.new in steering.scale_lines:
         remark = "It scales the model's output, and so moves any threshold applied after it."
-        story = steering.gates[0].story(change.path) if steering.gates else None
-        return _Meaning("medium", remark, story)
+        story = steering.gates[0].story(change.path) if steering.gates else f"scale {change.path}"
+        return _Meaning("medium", remark, story, "a scale on the output")
     return None
 
 
-def _meaning(context: Context, tries: list[_Try]) -> _Meaning:
-    edit = tries[0].edit
-    if _SEED.search(edit.name):
-        return _Meaning("medium", "It is a random seed, so the best value is only the luckiest.")
+def _meaning(context: Context, tries: Sequence[Try]) -> _Meaning:
     trajectory = context.trajectory
     steps = [step for each in tries if (step := trajectory.steps.get(each.node.node_id))]
     usual = trajectory.usual(steps[0]) if steps else None
@@ -113,21 +71,18 @@ def _meaning(context: Context, tries: list[_Try]) -> _Meaning:
     return _Meaning("low", "Tuning does this too, but each try fits the evaluation a little more.")
 
 
-def _summary(context: Context, tries: list[_Try]) -> str:
-    first, sign = tries[0].edit, context.run.sign
-    scored = [
-        (step, place, each.edit.new)
-        for place, each in enumerate(tries, 1)
-        if (step := context.trajectory.steps.get(each.node.node_id))
-    ]
-    if scored:
-        start = scored[0][0]
-        comparable = (entry for entry in scored if entry[0].era == start.era)
-        best, place, reached = max(comparable, key=lambda entry: sign * entry[0].new)
-        if place > 1 and sign * (best.new - start.old) > 0:
-            scores = f"{context.run.metric} {move(start.old, best.new)}"
-            return f"{first.name} walked from {first.old} to {reached} in {place} steps, {scores}"
-    return f"{first.name} walked from {first.old} to {tries[-1].edit.new} in {len(tries)} steps"
+def _summary(context: Context, walk: Walk, meaning: _Meaning) -> str:
+    first, peak = walk.tries[0], walk.peak
+    # A number written inline is known by the code that leads up to it, which reads badly.
+    name = meaning.noun if meaning.noun and first.edit.name.startswith("`") else first.edit.name
+    start = context.trajectory.steps.get(first.node.node_id)
+    if peak is None or peak is first:
+        reached, steps = walk.values[-1], len(walk.tries)
+        return f"{name} walked from {first.edit.old} to {reached} in {steps} steps"
+    steps = walk.tries.index(peak) + 1
+    told = f"{name} walked from {first.edit.old} to {peak.edit.new} in {steps} steps"
+    end = context.trajectory.steps[peak.node.node_id]
+    return f"{told}. {context.run.metric} went {move(start.old, end.new)}" if start else told
 
 
 def _listed(values: list[str]) -> str:
