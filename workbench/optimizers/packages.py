@@ -28,10 +28,10 @@ def needed(python: Python, packages: Sequence[str], hint: str) -> list[Path]:
     if missing := [name for name in packages if name not in at_hand]:
         raise OptimizerError(f"{' and '.join(missing)} cannot be found for {python}.", hint)
     paths = [path for one in _closure(packages, at_hand) for path in _top_level(one)]
-    return list(dict.fromkeys([*_interpreter(python), *paths]))
+    return list(dict.fromkeys([*interpreter(python), *paths]))
 
 
-def _interpreter(python: Python) -> list[Path]:
+def interpreter(python: Python) -> list[Path]:
     folders = [*python.package_folders(), *filter(None, [python.venv])]
     base = [path for path in python.readable() if not any(map(path.is_relative_to, folders))]
     return [*base, python.program, *([python.venv / "pyvenv.cfg"] if python.venv else [])]

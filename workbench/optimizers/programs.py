@@ -36,12 +36,12 @@ def own_python() -> Python:
 
 
 def small_agent(model: str, program: Path | None) -> Program:
-    return _script("small_agent.py", model, program, ["anthropic"], _how_to_install("agent"))
+    return _script("small_agent.py", model, program, ["anthropic"], how_to_install("agent"))
 
 
 def openhands(model: str, program: Path | None) -> Program:
     hint = (
-        f"{_how_to_install('openhands')} (Python 3.12 or later), or set WORKBENCH_OPENHANDS to an"
+        f"{how_to_install('openhands')} (Python 3.12 or later), or set WORKBENCH_OPENHANDS to an"
         " environment that has openhands-sdk and openhands-tools."
     )
     program = program or _setting("WORKBENCH_OPENHANDS")
@@ -90,7 +90,7 @@ def _bundled_claude_code() -> Path:
         return Path(str(sdk.locate_file("claude_agent_sdk/_bundled/claude")))
     raise OptimizerError(
         "Claude Code is not installed with the workbench.",
-        f"{_how_to_install('claude-code')}, or set WORKBENCH_CLAUDE_CODE to the program's path.",
+        f"{how_to_install('claude-code')}, or set WORKBENCH_CLAUDE_CODE to the program's path.",
     )
 
 
@@ -104,5 +104,5 @@ def _setting(variable: str) -> Path | None:
     return Path(value).expanduser().absolute() if (value := os.environ.get(variable)) else None
 
 
-def _how_to_install(extra: str) -> str:
+def how_to_install(extra: str) -> str:
     return f"Install the workbench with its `{extra}` extra: pip install '.[{extra}]'"

@@ -3,6 +3,7 @@
 import shlex
 import tempfile
 from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 from threading import Event
 
@@ -14,8 +15,8 @@ from workbench.optimizers.base import Proposal, Task
 from workbench.optimizers.briefing import briefing, last_words
 from workbench.optimizers.errors import OptimizerError
 from workbench.optimizers.grading import Grader
-from workbench.optimizers.packages import needed
-from workbench.optimizers.programs import AGENTS, PROGRAMS, own_python
+from workbench.optimizers.packages import interpreter
+from workbench.optimizers.programs import AGENTS, PROGRAMS, how_to_install, own_python
 from workbench.optimizers.workspace import Workspace
 from workbench.places import shipped
 from workbench.text import one_line
@@ -43,7 +44,8 @@ class SandboxedAgent:
         path = Path(program).expanduser().absolute() if program else None
         self._program = PROGRAMS[name](self._model.name, path)
         self._python = own_python()
-        needed(self._python, ["httpx2"], "The proxy needs it: pip install '.[agent]'")
+        if not find_spec("httpx2"):
+            raise OptimizerError("The proxy needs the package httpx2.", how_to_install("agent"))
         self._sandbox = _with_a_door(choose_sandbox())
 
     def propose(self, task: Task) -> Proposal:
@@ -98,7 +100,7 @@ class SandboxedAgent:
             "ANTHROPIC_API_KEY": "held-by-the-proxy",
             **self._program.environment,
         }
-        readable = (kit, AGENTS, _RELAY, *needed(self._python, [], ""), *self._program.readable)
+        readable = (kit, AGENTS, _RELAY, *interpreter(self._python), *self._program.readable)
         limits = Limits(seconds=task.seconds, output_mb=64)
         return Job(command, tree, _SEEN_AT, environment, Grants(readable=readable), limits)
 
