@@ -77,3 +77,9 @@ def test_progress_without_a_terminal_is_a_line_now_and_then(capsys):
         "",
         "11 s: 1 of 9 trials so far; full\n25 s: 3 of 9 trials so far; full\n",
     )
+
+
+def test_a_walk_ends_at_the_nodes_value(tmp_path):
+    steps = ((script(f"x={x}", f"# step {n}"), n) for n, x in enumerate((15, 14, 15)))
+    lab = Bench(tmp_path, *steps, eval="sh run.sh").lab
+    assert lab.sweep("best", "run.sh:2", [1], Design(repeats=1)).walk == [15, 14, 15]

@@ -67,7 +67,8 @@ def _walk(study: Study, literal: Literal) -> list[float]:
     tried = [n.node_id for n in study.run.nodes if n.parent_id in line and n.status != "kept"]
     versions = study.case.snapshot().versions(study.run.run_id, literal.place.path, [*line, *tried])
     taken = (v for v in values_taken(literal, study.full.tree, versions) if v is not None)
-    return list(dict.fromkeys(taken)) or [literal.value]
+    walk = list(dict.fromkeys(taken))
+    return walk if walk[-1:] == [literal.value] else [*walk, literal.value]  # it came back
 
 
 def _noise(curve: Sequence[Cell]) -> float:

@@ -190,3 +190,9 @@ def test_a_score_that_only_one_seed_gives_is_pointed_out():
     answer = find_carriers(1, [frozenset()], [0], oracle, sign=1)
     assert answer.carriers == ()
     assert "1529 at seed 0 alone; its median is 2" in answer.note
+
+
+@pytest.mark.parametrize("budget", [30, 60, 150])
+def test_running_out_of_budget_does_not_make_noise_a_carrier(budget):
+    answers = (search(gate(0, 0), noise=1, seed=seed, budget=budget) for seed in range(200))
+    assert sum(bool(answer.carriers) for answer in answers) <= 1

@@ -15,6 +15,7 @@ from workbench.lab.search.relations import Examiner, Suspect
 from workbench.text import counted, number
 
 _FALSE_STARTS = 3  # under noise, each suspect that is tested is a chance to name a false one
+_PLAIN_GAIN = 2  # standard deviations of the noise
 _FREAK = 10  # times as far from the median as any other repeat
 _FEW_REPEATS = 3  # the fewest that give an interval of any use
 
@@ -151,6 +152,9 @@ class _Search:
         if lead is not None and len(lead.members) == len(self._full) > 1:
             self._lead = None
             return f"{cause}, before the gain could be narrowed down."
+        if self._judge.gain < _PLAIN_GAIN * self._judge.noise:
+            self._lead = None
+            return f"{cause}: so near the noise, a suspect that is not confirmed is not named."
         if lead is None or (self._found and lead.without == NOTHING):
             self._lead = None
             return f"{cause}: there may be carriers that it did not reach."
