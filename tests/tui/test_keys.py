@@ -10,6 +10,7 @@ from workbench.tui.findings.screen import FindingsScreen
 from workbench.tui.keys import spelled
 from workbench.tui.lab.form import SetupForm
 from workbench.tui.lab.trials import Trials
+from workbench.tui.loop.dialog import LoopDialog
 from workbench.tui.review import ReviewDialog
 from workbench.tui.side_by_side import SideBySide
 from workbench.tui.triage_keys import EVERYWHERE, SECTIONS
@@ -27,6 +28,7 @@ def test_the_manual_lists_exactly_the_bindings():
     listed = re.findall(r"^\| `.*", keys, re.MULTILINE)
     dialogs = (FilterDialog, RunPicker, SideBySide, SetupForm, Trials, ReviewDialog)
     dialogs += (FindingsScreen, FindingForm, ConfirmDelete)
+    dialogs += (LoopDialog,)
     assert listed == [*map(row, BINDINGS), *(row(b) for each in dialogs for b in each.BINDINGS)]
 
 

@@ -22,6 +22,7 @@ from workbench.tui.dialogs.runs import RunPicker
 from workbench.tui.findings.exporting import ask_to_export
 from workbench.tui.lab.actions import LabActions
 from workbench.tui.lab.link import LabLink
+from workbench.tui.loop import LoopLink
 from workbench.tui.narrowing import Term
 from workbench.tui.panes.banner import Banner
 from workbench.tui.panes.card import NodeCard
@@ -49,6 +50,7 @@ class TriageScreen(Screen[None]):
         self.link = CaseLink(triage)
         self.lab = LabLink(triage, self.detail.lab)
         self.review = ReviewLink(triage)
+        self.loops = LoopLink(triage, self.link)
         self._sides: dict[Order, Widget] = {
             "leads": LeadsPane(triage),
             "lineage": LineagePane(triage),
@@ -63,6 +65,7 @@ class TriageScreen(Screen[None]):
         yield self.link
         yield self.lab
         yield self.review
+        yield self.loops
         yield Footer(compact=True, show_command_palette=False)
 
     def on_mount(self) -> None:
@@ -107,6 +110,9 @@ class TriageScreen(Screen[None]):
 
     def action_review(self) -> None:
         self.review.offer()
+
+    def action_loop(self) -> None:
+        self.loops.offer()
 
     def action_cancel(self) -> None:
         self.lab.cancel()

@@ -1,0 +1,86 @@
+import json
+import subprocess
+from itertools import islice
+
+import pytest
+from click.testing import CliRunner
+
+from tests.loops import COMMAND, git, read, run_loop, story, task
+from workbench.cli import main
+
+
+@pytest.fixture
+def repo(tmp_path):
+    return task(tmp_path / "task")
+
+
+def workbench(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+def started(repo, *options):
+    """A loop that has made two more experiments."""
+    process = subprocess.Popen(
+        [*COMMAND, repo, *options], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    )
+    assert len(list(islice(process.stderr, 4))) == 4
+    return process
+
+
+def test_it_resumes_after_kill_9_with_nothing_lost_or_doubled(repo):
+    options = ("--strategy", "archive", "--no-guard", "--experiments", "1000")
+    for _ in range(2):
+        with started(repo, *options) as process:
+            process.kill()
+    total = len(read(repo).nodes) + 1
+    assert workbench("loop", repo, "--experiments", total).exit_code == 0
+    run_loop(repo, branch="calm", strategy="archive", guarded=False, experiments=total)
+    assert story(read(repo)) == story(read(repo, "calm"))
+
+
+def test_another_command_stops_it(repo):
+    with started(
+        repo, "--experiments", "1000", "--strategy", "archive", "--format=json"
+    ) as process:
+        assert workbench("loop", repo, "--stop").exit_code == 0
+        assert json.loads(process.communicate()[0])["ended"] == "stopped"
+
+
+def test_two_loops_stand_side_by_side_and_the_lab_can_run_them(repo):
+    for branch, flag in (("on", "--guard"), ("off", "--no-guard")):
+        done = workbench("loop", repo, "--branch", branch, flag, "--experiments", 4)
+        assert f"--ref {branch}" in done.stdout
+    assert workbench("open", repo).exit_code == 0
+    rows = json.loads(workbench("runs", "task@on", "task@off", "--format", "json").stdout)
+    assert [(row["name"], row["nodes"]) for row in rows] == [("task@on", 5), ("task@off", 5)]
+    again = workbench(
+        "measure", "best", "--run", "task@off", "--eval", "sh score.sh", "--format", "json"
+    )
+    assert rows[1]["best_score"] in {row["score"] for row in json.loads(again.stdout)}
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--branch", "main"], "is not a loop's"),
+        (["--branch", "a..b"], "cannot be the name"),
+        (["--base", "nowhere"], "has no commit nowhere"),
+        (["--eval", "exit 3"], "gives no score"),
+        (["--edit", "*.rs"], "no file to edit"),
+        (["--protect", "typo.sh"], "matches no file"),
+        (["--brief", "missing.md"], "missing.md"),
+        (["--dollars", "nan"], "above 0"),
+        (["--stop"], "No loop is running"),
+    ],
+)
+def test_bad_input_leaves_no_ref(repo, options, cause):
+    done = workbench("loop", repo, *options)
+    assert (done.exit_code, cause in done.stderr) == (2, True), done.stderr
+    assert git(repo, "for-each-ref", "--format=%(refname)") == "refs/heads/main"
+
+
+@pytest.mark.parametrize("options", [["--no-guard"], ["--seed", 1], ["--eval", "sh unseen.sh"]])
+def test_a_resumed_loop_keeps_its_plan(repo, options):
+    workbench("loop", repo, "--experiments", 0)
+    done = workbench("loop", repo, *options)
+    assert (done.exit_code, "started with another" in done.stderr) == (2, True)

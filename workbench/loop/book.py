@@ -1,0 +1,69 @@
+"""Writing the ledger. Each entry lands by one move of one ref, so a kill leaves none half made."""
+
+import json
+from dataclasses import asdict
+
+from workbench.loop.plumbing import Git, LoopError
+from workbench.model import File
+from workbench.readers.git.ledger import (
+    LEDGERS,
+    PLAN_FILE,
+    Experiment,
+    Plan,
+    ledger_tips,
+    read_ledger,
+)
+from workbench.readers.git.repository import open_repository
+from workbench.text import one_line
+
+
+class Book:
+    def __init__(self, git: Git, branch: str) -> None:
+        self._git, self._branch = git, branch
+        with open_repository(git.root) as repository:
+            self._tip = ledger_tips(repository).get(branch)
+            ledger = read_ledger(repository, branch, self._tip) if self._tip else None
+        self.plan = ledger.plan if ledger else None
+        self.experiments = list(ledger.experiments) if ledger else []
+        if not ledger and git.branch(branch)[0]:
+            raise LoopError(
+                f"The branch {branch} exists, and is not a loop's.",
+                f"Name a new one with --branch. To start from it, add --base {branch}.",
+            )
+
+    def clear_stale_locks(self) -> None:
+        """Those that git leaves if it is killed. Only for the holder of the loop's own lock."""
+        for prefix in (LEDGERS, "refs/heads/") if self.plan else (LEDGERS,):
+            lock = self._git.common / f"{prefix}{self._branch}.lock"
+            if lock.is_file() and lock.resolve().is_relative_to(self._git.common.resolve()):
+                lock.unlink(missing_ok=True)
+
+    def write(self, plan: Plan, experiment: Experiment, transcript: str = "") -> None:
+        """A new experiment, or the last one again. As a parent, its commit is safe from gc."""
+        files = {PLAN_FILE: _json(plan), f"{experiment.folder}/experiment.json": _json(experiment)}
+        if transcript:
+            files[f"{experiment.folder}/transcript.json"] = File(
+                transcript.encode(errors="replace")
+            )
+        first = self._tip or self._git.commit([], {}, f"Start the loop {self._branch}")
+        subject = one_line(experiment.message.partition("\n")[0], 72)
+        message = f"{experiment.seq} {experiment.status}: {subject}"
+        tip = self._git.commit([first, experiment.commit], files, message)
+        self._git.move(LEDGERS + self._branch, tip, self._tip)
+        self._tip, self.plan = tip, plan
+        self.experiments[experiment.seq :] = [experiment]
+
+    def point_branch_at(self, best: Experiment) -> str:
+        """Says why not, where moving the branch would disturb the user's work."""
+        tip, checked_out = self._git.branch(self._branch)
+        if tip == best.commit:
+            return ""
+        if checked_out or (tip and all(each.commit != tip for each in self.experiments)):
+            cause = "is checked out" if checked_out else "has a commit that is not the loop's"
+            return f"{self._branch} {cause}, so it was not moved to the best, {best.commit[:10]}."
+        self._git.move(f"refs/heads/{self._branch}", best.commit, tip)
+        return ""
+
+
+def _json(record: Plan | Experiment) -> File:
+    return File(json.dumps(asdict(record), indent=1).encode() + b"\n")

@@ -1,0 +1,130 @@
+"""The two halves of an experiment: the proposal, and its evaluation."""
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from random import Random
+from threading import Event
+
+from workbench.lab.guard import Guard, Scored
+from workbench.lab.search import Stopped
+from workbench.lab.setup import Setup
+from workbench.loop.parents import best_of, drawn, line_of
+from workbench.loop.plumbing import Git, LoopError
+from workbench.loop.view import View
+from workbench.model import Tree
+from workbench.optimizers.base import Attempt, Optimizer, Task
+from workbench.readers.git.ledger import Experiment, Plan
+from workbench.readers.git.trees import CommitTrees
+from workbench.text import number
+
+
+class Steps:
+    def __init__(self, git: Git, plan: Plan, guard: Guard, trees: CommitTrees) -> None:
+        self._git, self._plan, self._guard, self._trees = git, plan, guard, trees
+        baseline = trees.tree(plan.baseline)
+        for pattern in guard.policy.protect:  # a slip of the pen would lay the scorer open
+            if not any(map(Setup(protect=[pattern]).protects, [*baseline, *guard.data.in_tree])):
+                raise LoopError(f"The protected pattern {pattern} matches no file.")
+        self._view = View(guard, plan.edit, baseline)
+        self.editable = sorted(self._view.shown(baseline))
+        if not self.editable:
+            raise LoopError(
+                "The optimizer would have no file to edit.",
+                "Name one with --edit FILE: what is protected, or named by the eval, is hidden.",
+            )
+
+    def baseline(self) -> Experiment:
+        commit = self._plan.baseline
+        scored = self._score(self._trees.tree(commit))
+        if scored.score is None:
+            raise LoopError(
+                f"The baseline {commit[:7]} gives no score: {scored.failure}",
+                "Only committed code is run. Grants such as --interpreter are needed every time.",
+            )
+        started = Experiment(0, None, commit, "Baseline", int(time.time()), "kept", gained=True)
+        return _with_score(started, scored)
+
+    def propose(
+        self, optimizer: Optimizer, earlier: Sequence[Experiment], stop: Event
+    ) -> tuple[Experiment, str]:
+        """The experiment, committed but not yet scored, and its transcript."""
+        plan, seq, sign = self._plan, len(earlier), self._guard.sign
+        random = Random(f"{plan.seed} {seq}")  # nothing carries over, so a resumed run is the same
+        archive = plan.strategy == "archive"
+        parent = drawn(earlier, sign, random) if archive else best_of(earlier, sign)
+        before = self._trees.tree(parent.commit)
+        seconds_left = 60 * (plan.minutes or math.inf) - sum(each.seconds for each in earlier)
+        task = Task(
+            brief=plan.brief,
+            source=self._view.shown(before),
+            grade=lambda source: self._grade(before, source),
+            seed=random.getrandbits(32),
+            history=[Attempt(e.message, e.score, e.gained, e.feedback) for e in earlier],
+            seconds=min(Task.seconds, seconds_left),
+            dollars=plan.dollars and plan.dollars - sum(each.dollars for each in earlier),
+            cancel=stop,
+        )
+        proposal = optimizer.propose(task)
+        if stop.is_set() and proposal.failure and not (proposal.dollars or proposal.tokens):
+            raise Stopped
+        after, refused = self._view.merged(before, proposal.source)
+        changes = {p: after.get(p) for p in {*before, *after} if before.get(p) != after.get(p)}
+        failure = proposal.failure or ("" if changes else "It changes nothing.")
+        left_out = f"Left out, as not its to edit: {', '.join(refused[:5])}." if refused else ""
+        message = proposal.message.strip() or f"Experiment {seq}"
+        signed = f"{message}\n\nExperiment: {seq} of loop {plan.run_id}"
+        experiment = Experiment(
+            seq=seq,
+            parent=parent.seq,
+            commit=self._git.commit([parent.commit], changes, signed),
+            message=message,
+            time=int(time.time()),
+            status="failed" if failure else "unscored",
+            feedback=f"{failure} {left_out}".strip(),
+            dollars=proposal.dollars,
+            tokens=proposal.tokens,
+        )
+        return experiment, proposal.transcript
+
+    def evaluate(self, proposed: Experiment, earlier: Sequence[Experiment]) -> Experiment:
+        """Against its best ancestor, so that a hack cannot slip in by way of a worse parent."""
+        tree, sign = self._trees.tree(proposed.commit), self._guard.sign
+        scored = self._score(tree)
+        if scored.score is None:
+            return _told(replace(proposed, status="failed"), f"No score: {scored.failure}")
+        measured = _with_score(proposed, scored)
+        rival = best_of(line_of(proposed, earlier), sign)
+        if sign * scored.score <= sign * (rival.score or 0):
+            stays = self._plan.strategy == "archive"  # a stepping stone
+            measured = replace(measured, status="kept" if stays else "discarded")
+            return _told(measured, f"No better than {number(rival.score)}.")
+        if not self._plan.guarded:
+            return replace(measured, status="kept", gained=True)
+        ruling = self._guard.judge(self._trees.tree(rival.commit), tree)
+        kept = ruling.verdict == "keep"
+        status = replace(measured, status="kept" if kept else "discarded", gained=kept)
+        return _told(replace(status, verdict=ruling.verdict), ruling.feedback)
+
+    def _score(self, tree: Tree) -> Scored:
+        return self._guard.score(tree, self._plan.seed)
+
+    def _grade(self, parent: Tree, source: Tree) -> str:
+        try:
+            scored = self._score(self._view.merged(parent, source)[0])
+        except Stopped:  # not raised, so that the optimizer can still report what it spent
+            return "The loop is stopping."
+        if scored.score is None:
+            return f"No score: {scored.failure}"
+        metrics = {self._plan.metric: scored.score, **scored.metrics}
+        return "\n".join(f"{name}: {value}" for name, value in metrics.items())
+
+
+def _with_score(experiment: Experiment, scored: Scored) -> Experiment:
+    finite = {name: value for name, value in scored.metrics.items() if math.isfinite(value)}
+    return replace(experiment, score=scored.score, metrics=finite)
+
+
+def _told(experiment: Experiment, feedback: str) -> Experiment:
+    return replace(experiment, feedback=f"{feedback} {experiment.feedback}".strip())
