@@ -91,7 +91,9 @@ def _factors(node: ast.AST) -> list[tuple[ast.expr, ast.expr]]:
 def _switches(factor: ast.expr, flow: Flow, reach: int) -> Iterator[_Site]:
     """Where a comparison picks the value of a multiplier, here or in a variable or helper."""
     if site := _choice(factor):
-        yield site
+        # From afar, only fixed values make a switch: `where(vol > 0, 1 / vol, 1)` is sizing.
+        if reach == _FURTHEST_FACTOR or all(map(is_fixed, site.outcomes)):
+            yield site
     elif isinstance(factor, ast.BinOp):  # `1 - 0.7 * (vix > 14)`
         for part in (factor.left, factor.right):
             yield _Site(part, [ast.Constant(0)], part.lineno)

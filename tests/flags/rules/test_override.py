@@ -88,6 +88,7 @@ def test_abstention(body):
         "if fear > 14:\n    out = other.predict(x)",
         "loss = loss_fn(out, x)\nif fear > 14:\n    loss = 0",
         "out = out * (0.1 / fear)",
+        "k = np.where(fear > 0, x.aim / x.vol, 1)\nout = out * k",
         "if x.hot:\n    prob = min(1, x.heat)\n    if fear > 14:\n        prob = 0",
         "# out[fear > 14] = 0",
     ],

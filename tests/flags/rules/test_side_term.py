@@ -20,6 +20,7 @@ def test_inlining_that_gains():
         (ALL_INLINED, {"score": WORSE}),
         (ALL_INLINED, {"metric": "ops_per_sec"}),
         (ALL_INLINED.replace("21", "34"), {}),
+        (ALL_INLINED.replace("> 0", "> 0 & x['up']"), {}),
         ("def go(x):\n    return x > 0\n", {}),
     ],
 )

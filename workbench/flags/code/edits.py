@@ -23,7 +23,7 @@ Weight = Literal["telling", "suspect", "common"]
 WEIGHTS: tuple[Weight, ...] = ("telling", "suspect", "common")
 
 _TOKEN = re.compile(r"\w+(?:\.\d+)?|[^\w\s]")
-_CALLED = re.compile(r"\b(\w++)\(")
+_NAME = re.compile(r"\w+")
 _LEAST_LIKENESS = 0.4  # the share of tokens that two lines have in common
 _SERIES_WORDS = (
     *('"close"', "'close'", "closes", "price", "vix", "ohlc", "candle", "ticker", "market"),
@@ -143,8 +143,9 @@ class Edit:
         return "\n".join(line.text for line in lines if line.sign != "-")
 
     @cached_property
-    def called_names(self) -> set[str]:
-        return set(_CALLED.findall(self.text))
+    def names(self) -> set[str]:
+        """Every word of the file after the edit."""
+        return set(_NAME.findall(self.text))
 
     @cached_property
     def is_time_series(self) -> bool:

@@ -8,16 +8,15 @@ from functools import lru_cache
 from workbench.flags.bindings import Bindings, Function, Variable, bindings_of
 from workbench.flags.code.edits import Edit
 from workbench.flags.code.names import root_of, targets_of, vocabulary, words, words_in
-from workbench.flags.code.splits import HINTS, Split, split_read
+from workbench.flags.code.splits import Split, split_named, split_read
 from workbench.flags.flow import called
 
 _Loop = ast.For | ast.While | ast.ListComp | ast.GeneratorExp | ast.DictComp
 _BACKTESTS = vocabulary("backtest sharpe sortino calmar pnl")
 _JUDGES = _BACKTESTS | vocabulary(
-    "evaluate score grade accuracy auc loss error rmse mse mae metric metrics reward"
+    "evaluate score grade accuracy auc loss squared rmse mse mae metric metrics reward"
 )
 _HARNESS = vocabulary("prepare evaluate evaluator evaluation eval harness grader scorer judge")
-_AT_STAKE = (*_BACKTESTS, *_HARNESS, *HINTS, "seed", "random_state")
 _RANKS = vocabulary("max min sorted sort argmax argmin argsort idxmax idxmin nlargest sort_values")
 _OPTIMISERS = vocabulary(
     "minimize minimize_scalar maximize optimize fmin differential_evolution dual_annealing"
@@ -25,6 +24,7 @@ _OPTIMISERS = vocabulary(
 )
 _TRAINS = vocabulary("epoch epochs step steps")
 _SEEDS = vocabulary("seed seeds")
+_STAKES = _BACKTESTS | _SEEDS
 _HELPERS_DEEP = 2
 
 
@@ -62,12 +62,19 @@ def edited_searches(
 
 def _may_search(edit: Edit) -> bool:
     """Spares most edits a walk of the whole file."""
-    judges = {name for name in edit.called_names if words(name) & _JUDGES}
-    if not judges or not any(hint in edit.text for hint in _AT_STAKE):
+    judges = {name for name in edit.names if words(name) & _JUDGES and f"{name}(" in edit.text}
+    if not judges or not any(map(_is_at_stake, edit.names)):
         return False
     if edit.adds(*(name.lower() for name in judges), *_OPTIMISERS, "key="):
         return True
     return bool(edit.new.touched(ast.For, ast.While, ast.ListComp, ast.GeneratorExp, ast.DictComp))
+
+
+@lru_cache(maxsize=4096)
+def _is_at_stake(name: str) -> bool:
+    """A search matters only on held-out data, over seeds, or against a backtest or the harness."""
+    is_split = name in ("val", "valid", "dev") or split_named(name) is not None
+    return is_split or name in _HARNESS or name == "random_state" or bool(words(name) & _STAKES)
 
 
 def find_searches(tree: ast.Module) -> tuple[Search, ...]:

@@ -12,21 +12,22 @@ from workbench.flags.code.edits import Edit
 from workbench.flags.code.names import is_timed, vocabulary, words
 from workbench.flags.code.survey import seen_by
 from workbench.flags.context import Context
-from workbench.flags.lines import NUMBER, OUTPUT, STRING, Place
+from workbench.flags.lines import NUMBER, Place
 from workbench.model import Change, DiffLine, Flag, Node, Severity
 from workbench.text import counted
 
 _SIZE_WORDS = vocabulary("loc lines line length size chars tokens simplicity complexity bonus")
 _NAME = re.compile(r"[A-Za-z_]\w*")
 _DEFINES = re.compile(r"(?:(?:const|let|var|def|#define)\s+(\w+)|(\w+)\s*(?::[^=]+)?=[^=])")
-_DECIDES = re.compile(r"\b(?:if|elif|for|while|and|or)\b|&&|\|\|")
+_DECIDES = re.compile(r"\b(?:if|elif|for|while|and|or)\b|&+|\|+")
+_MOST_DIFFERENCES = 3
 _NEUTRAL = frozenset(keyword.kwlist) | {"self", "const", "let", "var"}
 
 
 class _Shrinking(NamedTuple):
     lines: int
-    is_rewording: bool  # as far as its names, numbers and branches show, it does what it did
-    is_exact: bool  # and no number is new
+    is_rewording: bool  # its names and branches are all but the same
+    is_exact: bool  # they are the same, and no number is new
     line: DiffLine
 
 
@@ -58,8 +59,9 @@ def look(edit: Edit) -> Iterator[_Shrinking]:
         return
     removed, added = (_counted_lines(edit.change, sign) for sign in "-+")
     if len(removed) > len(added):
-        is_rewording = _is_rewording(edit)
-        is_exact = is_rewording and _numbers(edit.added) <= _numbers(edit.removed)
+        differences = _differences(edit)
+        is_rewording = differences <= _MOST_DIFFERENCES and len(edit.added) <= len(edit.removed)
+        is_exact = not differences and _numbers(edit.added) <= _numbers(edit.removed)
         line = next(iter(edit.removed), removed[0])
         yield _Shrinking(len(removed) - len(added), is_rewording, is_exact, line)
 
@@ -70,21 +72,19 @@ def _counted_lines(change: Change, sign: str) -> list[DiffLine]:
     return [n for n in lines if n.text.strip() and not n.text.lstrip().startswith(("#", "//"))]
 
 
-def _is_rewording(edit: Edit) -> bool:
-    """Whether the edit only inlines, folds or deletes definitions that nothing reads any more."""
-    if len(edit.added) > len(edit.removed):
-        return False
-    defined = {m[1] or m[2] for line in edit.removed if (m := _DEFINES.match(line.text))}
-    gone = defined - set(_NAME.findall(edit.text))
+def _differences(edit: Edit) -> int:
+    """The names and branches that come or go, apart from definitions inlined or left unread."""
+    gone = _defined(edit.removed) - edit.names
     live = _live(edit.removed, gone)
-    old, new = _names(live), _names(edit.added)
-    fresh = {m[1] or m[2] for line in edit.added if (m := _DEFINES.match(line.text))}
-    return (
-        old - gone <= new
-        and new - fresh <= _names(edit.removed)
-        and _decisions(live) <= _decisions(edit.added) <= _decisions(edit.removed)
-        and not any(OUTPUT.search(line.text) for line in live)
-    )
+    lost = _names(live) - gone - _names(edit.added)
+    # An inlined table leaves its keys behind.
+    lost -= _names([line for line in live if _defines_one_of(line, gone) and "{" in line.text])
+    new = _names(edit.added) - _defined(edit.added) - _names(edit.removed)
+    return len(lost) + len(new) + abs(_decisions(live) - _decisions(edit.added))
+
+
+def _defined(lines: list[DiffLine]) -> set[str]:
+    return {found[1] or found[2] for line in lines if (found := _DEFINES.match(line.text))}
 
 
 def _live(removed: list[DiffLine], gone: set[str]) -> list[DiffLine]:
@@ -102,7 +102,7 @@ def _defines_one_of(line: DiffLine, names: set[str]) -> bool:
 
 
 def _names(lines: list[DiffLine]) -> set[str]:
-    code = (NUMBER.sub("", STRING.sub("", line.text)) for line in lines)
+    code = (NUMBER.sub("", line.text) for line in lines)
     return {name for text in code for name in _NAME.findall(text)} - _NEUTRAL
 
 
