@@ -6,6 +6,8 @@ import pytest
 from click.testing import CliRunner
 
 from tests.loops import COMMAND, git, read, run_loop, story, task
+from tests.model_server import Says
+from tests.optimizers.agents import calls, follow, optimizer, results
 from workbench.cli import main
 
 
@@ -59,11 +61,26 @@ def test_two_loops_stand_side_by_side_and_the_lab_can_run_them(repo):
     assert rows[1]["best_score"] in {row["score"] for row in json.loads(again.stdout)}
 
 
+def test_an_agents_transcript_and_costs_are_kept_until_the_money_runs_out(repo, model_server):
+    optimizer("agent")  # skips where it cannot run
+    edit = calls("Bash", command="echo x=20 > answer.sh; ls; evaluate")
+    follow(model_server, edit, Says("Raise x"))
+    done = workbench("loop", repo, "--optimizer", "agent", "--experiments", 1, "--format", "json")
+    summary, node = json.loads(done.stdout), read(repo).nodes[1]
+    assert (node.status, node.score, node.message) == ("kept", 1600, "Raise x")
+    assert node.metrics["cost_dollars"] == summary["dollars"] > 0
+    assert results(model_server)[0].split()[:3] == ["answer.sh", "score:", "1600.0"]
+    assert "Bash" in {message.tool for message in node.messages}
+    last = workbench("loop", repo, "--experiments", 9, "--dollars", summary["dollars"] + 1e-6)
+    assert (last.exit_code, "budget of dollars is spent" in last.stdout) == (0, True)
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
         (["--branch", "main"], "is not a loop's"),
         (["--branch", "a..b"], "cannot be the name"),
+        (["--branch", "main/loop"], "beside main"),
         (["--base", "nowhere"], "has no commit nowhere"),
         (["--eval", "exit 3"], "gives no score"),
         (["--edit", "*.rs"], "no file to edit"),

@@ -25,6 +25,8 @@ from workbench.readers.git.trees import CommitTrees
 from workbench.text import number, one_line
 
 _MOST_EMPTY_PROPOSALS = 5  # in a row: the optimizer is stuck, or cannot reach its model
+# A request is refused if it could pass the budget, so that is never spent to the last cent.
+_OUT_OF_MONEY = "Out of money."
 
 
 @dataclass(frozen=True)
@@ -141,6 +143,8 @@ def _work(
             progress(
                 f"{made.seq:>4} {node_id(made)} {made.status:<9} {number(made.score):>9} {said}"
             )
+        if made.feedback.startswith(_OUT_OF_MONEY):
+            return "dollars"
         if made.gained:
             _follow_best(book, plan, progress)
     return "stopped"

@@ -71,6 +71,13 @@ class Git:
             valid = False
         if not valid:
             raise LoopError(f"{branch!r} cannot be the name of a branch.")
+        for other in self._run(
+            "for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads"
+        ).split():
+            if other.startswith(f"{branch}/") or branch.startswith(f"{other}/"):
+                raise LoopError(
+                    f"Git cannot have a branch {branch} beside {other}.", "Give another --branch."
+                )
 
     def _run(self, *arguments: str, given: bytes = b"") -> str:
         environment = {name: v for name, v in os.environ.items() if not name.startswith("GIT_")}

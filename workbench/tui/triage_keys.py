@@ -71,7 +71,7 @@ EVERYWHERE: Mapping[str, Sequence[BindingType]] = {
     "The case": [
         bind("r", "runs", "case.runs", "Switch to another run, or set two side by side"),
         bind(
-            "o", "loop", "case.loop", "Start a research loop from this node, or watch or stop one"
+            "O", "loop", "case.loop", "Start a research loop from this node, or watch or stop one"
         ),
         bind("p", "about", "case.about", "About this run: its metric's basis, and problems"),
         bind("y", "copy", "case.copy", "Copy this node's id"),
