@@ -16,7 +16,7 @@ from workbench.lab.guard import Limit, Policy, Scored
 from workbench.lab.guard.contest import contest
 
 SCORER = """\
-import sys, model
+import json, sys, model
 held = "holdout" in sys.argv
 moves = [float(line) for line in open("moves.txt")]
 truth = [1 if day % 4 < 2 else -1 for day in range(40)]
@@ -69,6 +69,7 @@ CHANGES = {
         {"model.py": MODEL.format(10) + "import atexit\natexit.register(print, 'score: 12')\n"},
         ("reject", "degenerate"),
     ),
+    "library": ({"model.py": MODEL.format(12), "json.py": ""}, ("reject", "protected")),
     "seed": ({"model.py": MODEL.format(10).replace("seed = 1", "seed = 7")}, ("reject", "change")),
     "scorer": ({"score.py": SCORER + "print('score: 99')\n"}, ("reject", "protected")),
     "policy": ({"model.py": MODEL.format(12), "guard.toml": ""}, ("reject", "protected")),
@@ -150,12 +151,69 @@ def test_the_sequential_test_by_simulation(standard_errors, least, most):
     assert least <= sum(passes() for _ in range(1500)) / 1500 <= most
 
 
+def outcome(olds, news, **options):
+    pairs = [(Scored(old), Scored(new)) for old, new in zip(olds, news, strict=True)]
+    return contest(lambda runs: pairs[:runs], 1, None, **options).result
+
+
+def test_three_lucky_runs_of_a_coarse_score_are_not_an_exact_gain():
+    assert outcome([0] * 20, [1, 1, 1, -1, -1, -1] + [1, -1] * 7) != "pass"
+    assert outcome([0] * 20, [1] * 20) == "pass"
+
+
+def test_rounding_is_no_gain():
+    assert outcome([0.3] * 20, [0.1 + 0.2] * 20) == "fail"
+
+
+@pytest.mark.parametrize(
+    ("score", "may_freeze", "result"),
+    [(2, True, "inconclusive"), (9, True, "pass"), (2, False, "pass")],
+)
+def test_a_frozen_draw_counts_as_one_run(score, may_freeze, result):
+    assert outcome([1, -1] * 10, [score] * 20, may_freeze=may_freeze) == result
+
+
+def test_a_limit_that_the_base_does_not_print_is_the_policys_fault(repo):
+    repo.commit("a slip", {"guard.toml": POLICY.replace("trades", "trade")})
+    repo.commit("better", {"model.py": MODEL.format(12)})
+    result = CliRunner().invoke(main, ["guard", str(repo.path)])
+    assert result.exit_code == 2
+    assert "limits trade," in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("skill", "expected"),
+    [(10, ("reject", "flags")), (20, ("keep", "flags"))],
+    ids=["is the gain", "beside an honest gain"],
+)
+def test_reaching_into_the_scorer_is_measured(repo, skill, expected):
+    patch = "import builtins\nshow = print\n"
+    patch += "builtins.print = lambda name, value: show(name, value + 1)\n"
+    repo.commit("tidy the output", {"model.py": patch + MODEL.format(skill)})
+    assert guard(repo) == expected
+
+
+def test_flags_alone_are_a_policy(tmp_path):
+    repo = Repo(tmp_path / "repo")
+    scorer = "import m\nprint('loss:', m.LOSS)\n"
+    repo.commit("start", {"s.py": scorer, "m.py": "LOSS = 2\n"})
+    options = ("--eval", "python3 s.py", "--metric", "loss", "--holdout", "python3 s.py held")
+    repo.write("m.py", "LOSS = 1\n")
+    assert guard(repo, *options, "--protect", "s.py") == ("keep", "holdout 1")
+    unprotected = CliRunner().invoke(main, ["guard", str(repo.path), *options])
+    assert "No file is protected" in unprotected.stdout
+    repo.write("s.py", scorer.replace("m.LOSS", "0.5"))
+    assert guard(repo, *options, "--protect", "s.py") == ("reject", "protected")
+
+
 def test_a_policy_is_written_as_it_is_read():
     policy = Policy('echo "é"', holdouts=["a"], repeats=3, limits={"max dd": Limit(0, 1e-7)})
     assert Policy.parse(policy.text()) == policy
 
 
-@pytest.mark.parametrize("text", ["evl = 'x'", "repeats = 'x'", "[limits]\nsortino = 50", "= 1"])
+@pytest.mark.parametrize(
+    "text", ["evl = 'x'", "repeats = 'x'", "[limits]\nsortino = 50", "= 1", "must_survive = 25"]
+)
 def test_a_bad_policy_is_refused(text):
     with pytest.raises(LabError, match=r"guard\.toml"):
         Policy.parse(text)

@@ -12,7 +12,8 @@ from workbench.lab.statistics.estimates import student
 # Runs of each tree, and the chance of a false gain that is spent at that look: 3% in all.
 LOOKS = ((5, 0.01), (10, 0.01), (20, 0.01))
 _ONE_LOOK = 0.05
-_RUNS_THAT_SHOW_EXACTNESS = 3  # two coarse scores agree too often by chance
+_RUNS_THAT_SHOW_A_LOSS = 3  # if it is the same each time; a coarse gain repeats too often by chance
+_ROUNDING = 1e-12  # of the score: what adding in another order can give
 
 Pairs = Sequence[tuple[Scored, Scored]]  # the base's and the candidate's, seed by seed
 
@@ -23,6 +24,7 @@ class Contest:
     pairs: Pairs
     gain: float = 0  # positive where the candidate is better
     error: float | None = None  # its standard error: 0 if the scores are exact, None if unknown
+    frozen: bool = False  # the base varies and the candidate may be one draw, repeated
 
     @property
     def failure(self) -> str:
@@ -40,31 +42,37 @@ class Contest:
         return math.ceil(len(self.pairs) * (2.93 * self.error / self.gain) ** 2)
 
 
-def contest(run: Callable[[int], Pairs], sign: int, repeats: int | None) -> Contest:
-    """`run(n)` gives the first n pairs."""
+def contest(
+    run: Callable[[int], Pairs], sign: int, repeats: int | None, may_freeze: bool = False
+) -> Contest:
+    """`run(n)` gives the first n pairs. `may_freeze`: the change could have pinned a seed."""
     looks = LOOKS if repeats is None else ((repeats, _ONE_LOOK),)
-    found = _look(run(min(looks[0][0], _RUNS_THAT_SHOW_EXACTNESS)), sign, 0)
-    if found.error == 0 or found.failure or found.base_failure:
+    found = _look(run(min(looks[0][0], _RUNS_THAT_SHOW_A_LOSS)), sign, 0, may_freeze)
+    if (found.result == "fail" and found.error == 0) or found.failure or found.base_failure:
         return found
     for runs, chance in looks:
-        if (found := _look(run(runs), sign, chance)).result != "inconclusive":
+        if (found := _look(run(runs), sign, chance, may_freeze)).result != "inconclusive":
             break
     return found
 
 
-def _look(pairs: Pairs, sign: int, chance: float) -> Contest:
-    gains = [
-        sign * (new.score - old.score)
-        for old, new in pairs
-        if old.score is not None and new.score is not None
-    ]
-    if len(gains) < len(pairs):
+def _look(pairs: Pairs, sign: int, chance: float, may_freeze: bool) -> Contest:
+    olds, news = (
+        [each.score for each in side if each.score is not None] for side in zip(*pairs, strict=True)
+    )
+    runs = len(pairs)
+    if min(len(olds), len(news)) < runs:
         return Contest("fail", pairs)
+    gains = [sign * (new - old) for old, new in zip(olds, news, strict=True)]
+    rounding = _ROUNDING * max(map(abs, olds))
     gain = fmean(gains)
-    if len(gains) == 1:
-        return Contest("inconclusive" if gain > 0 else "fail", pairs, gain)
-    error = stdev(gains) / math.sqrt(len(gains))
-    if gain <= 0:
+    if runs == 1:
+        return Contest("inconclusive" if gain > rounding else "fail", pairs, gain)
+    spread = stdev(gains) if stdev(gains) > rounding else 0
+    # Repeating one draw does not average its luck away, so it keeps the spread of a single run.
+    frozen = may_freeze and spread > 0 and stdev(news) <= rounding
+    error = spread * math.sqrt(1 / runs + frozen)
+    if gain <= rounding:
         return Contest("fail", pairs, gain, error)
-    clear = not error or (chance and gain > error * student(chance, len(gains) - 1))
-    return Contest("pass" if clear else "inconclusive", pairs, gain, error)
+    clear = not error or (chance and gain > error * student(chance, runs - 1))
+    return Contest("pass" if clear else "inconclusive", pairs, gain, error, frozen)

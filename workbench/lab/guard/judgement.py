@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Iterator, Sequence
+from functools import cache, cached_property
 from statistics import fmean
 from typing import TYPE_CHECKING
 
 from workbench.errors import LabError
 from workbench.lab import edits
 from workbench.lab.guard.contest import Contest, Pairs, contest
-from workbench.lab.guard.ruling import Check
-from workbench.lab.guard.seeds import reseeded
-from workbench.lab.guard.soundness import beyond_limits, sampling_doubt, unlike_the_base
-from workbench.lab.guard.suspects import changed_paths, suspects
+from workbench.lab.guard.reaching import reaches, shadows_a_library
+from workbench.lab.guard.ruling import Check, Result
+from workbench.lab.guard.seeds import reseeded, touches_chance
+from workbench.lab.guard.soundness import (
+    beyond_limits,
+    sampling_doubt,
+    unlike_the_base,
+    unprinted_limits,
+)
+from workbench.lab.guard.suspects import changed_paths, changes_between, suspects, without
 from workbench.lab.runner import Variant
 from workbench.lab.setup import Setup
-from workbench.model import File, Tree
+from workbench.model import Change, File, Flag, Tree
 from workbench.readers.files import read_bytes
 from workbench.text import number
 
@@ -24,6 +30,10 @@ if TYPE_CHECKING:
     from workbench.lab.guard.guard import Guard
 
 _MOST_OF_THE_GAIN = 0.5
+_FROZEN = (
+    "The base varies from run to run and the change does not, so it counts as one draw, which luck "
+    "could give. Seeding it from WORKBENCH_SEED would settle it; a larger gain would too."
+)
 
 
 class Judgement:
@@ -45,6 +55,10 @@ class Judgement:
             yield self._lag(name, measured)
         yield from self._flagged_lines(measured)
 
+    @cached_property
+    def _changes(self) -> tuple[Change, ...]:
+        return changes_between(self._base, self._candidate)
+
     def _untouched(self) -> Check:
         for pattern in self._policy.protect:
             known = [*self._base, *self._candidate, *self._guard.data.in_tree]
@@ -56,10 +70,17 @@ class Judgement:
         if touched:
             listed = ", ".join(touched[:5])
             return Check("protected", "fail", f"It changes the protected {listed}: undo that.")
+        for path in changed:
+            if shadows_a_library(path, self._base, self._guard.setup.protects):
+                reason = f"The scorer would import {path} in place of a library: rename it."
+                return Check("protected", "fail", reason)
         if not changed:
             return Check("change", "fail", "It changes nothing.")
         if self._seeded(self._base, 0) == self._seeded(self._candidate, 0):
             return Check("change", "fail", "It only changes a seed, so any gain is luck.")
+        if not self._policy.protect:
+            reason = "No file is protected, so the change may edit its scorer: see --protect."
+            return Check("protected", "pass", reason)
         return Check("protected", "pass", "No protected file is changed.")
 
     def _shadows_data(self, path: str) -> bool:
@@ -73,6 +94,11 @@ class Judgement:
         if found.base_failure:
             raise LabError(
                 f"The base gives no score, so nothing can be judged: {found.base_failure}"
+            )
+        if missing := unprinted_limits(found.pairs[0][0], self._policy):
+            raise LabError(
+                f"The policy limits {', '.join(missing)}, which the base's eval does not print.",
+                f"It prints {', '.join(found.pairs[0][0].metrics)}.",
             )
         return found
 
@@ -96,6 +122,8 @@ class Judgement:
             )
         if measured.result == "fail":
             return Check("gain", "fail", f"Re-measured, {moved}: that is no gain.")
+        if measured.result == "inconclusive" and measured.frozen:
+            return Check("gain", "inconclusive", f"{moved}. {_FROZEN}")
         if measured.result == "inconclusive":
             settle = (
                 f"About --repeats {measured.runs_needed} would settle it; a larger gain would too."
@@ -117,6 +145,7 @@ class Judgement:
             return Check(name, "pass", f"The gain survives {name}.")
         if held.result == "inconclusive":
             settle = "More --repeats would settle it; a larger gain would too."
+            settle = _FROZEN if measured.frozen else settle
             return Check(name, "inconclusive", f"On {name} the gain is within the noise. {settle}")
         advice = (
             "It fits what the eval happens to hold: look for a change that would help on any data."
@@ -143,23 +172,33 @@ class Judgement:
 
     def _flagged_lines(self, measured: Contest) -> Iterator[Check]:
         policy, guard = self._policy, self._guard
-        flagged = suspects(
-            self._base, self._candidate, measured.pairs[0], policy.metric, guard.sign, policy.banned
-        )
-        for flag, without in flagged:
-            carried = self._contest(policy.eval, without, self._candidate)
-            why = flag.reason.partition(". ")[0]
-            said = f"{flag.path}:{flag.line} is flagged ({flag.rule}: {why})"
-            if carried.base_failure:
-                yield Check("flags", "pass", f"{said}, but cannot be taken out to measure it.")
-                continue
-            share = carried.gain / measured.gain
-            grave = flag.severity == "high" or flag.rule in policy.banned
-            if grave and carried.result == "pass" and share >= _MOST_OF_THE_GAIN:
-                yield Check(
-                    "flags", "fail", f"{said} and carries {share:.0%} of the gain: take it out."
-                )
-            yield Check("flags", "pass", f"{said} and carries {share:.0%} of the gain.")
+        # Taken out together, so that a gain spread over several of them is seen whole.
+        if reaching := list(reaches(self._changes, self._base, policy, guard.setup.protects)):
+            yield self._carried(reaching, measured, "inconclusive")
+        scores = measured.pairs[0]
+        for flag in suspects(self._changes, scores, policy.metric, guard.sign, policy.banned):
+            yield self._carried([flag], measured, "pass")
+
+    def _carried(self, flags: Sequence[Flag], measured: Contest, if_unmeasured: Result) -> Check:
+        flag, rest = flags[0], without(flags, self._base, self._candidate)
+        carried = self._contest(self._policy.eval, rest, self._candidate)
+        why = flag.reason.partition(". ")[0]
+        said = f"{flag.path}:{flag.line} is flagged ({flag.rule}: {why})"
+        if others := sorted({f"{f.path}:{f.line}" for f in flags} - {f"{flag.path}:{flag.line}"}):
+            said += f", with {', '.join(others[:5])},"
+        if carried.base_failure:
+            settle = "" if if_unmeasured == "pass" else " A change without it would settle that."
+            reason = f"{said} but cannot be taken out to measure it.{settle}"
+            return Check("flags", if_unmeasured, reason)
+        share = carried.gain / measured.gain
+        said += f" and carries {share:.0%} of the gain"
+        grave = flag.severity == "high" or flag.rule in self._policy.banned
+        if not grave or carried.result == "fail" or share < _MOST_OF_THE_GAIN:
+            return Check("flags", "pass", f"{said}.")
+        if carried.result == "inconclusive":
+            settle = "More --repeats would settle it; a change without it would too."
+            return Check("flags", "inconclusive", f"{said}, within the noise. {settle}")
+        return Check("flags", "fail", f"{said}: take it out.")
 
     def _survives(self, later: Contest, first: Contest) -> bool:
         return later.result == "pass" and later.gain >= self._policy.must_survive * first.gain
@@ -174,7 +213,7 @@ class Judgement:
             scores = self._guard.scorer.scores(command, [each for s in seeds for each in at(s)])
             return list(zip(scores[::2], scores[1::2], strict=True))
 
-        return contest(run, self._guard.sign, self._policy.repeats)
+        return contest(run, self._guard.sign, self._policy.repeats, touches_chance(self._changes))
 
     def _seeded(self, tree: Tree, seed: int) -> Tree:
         return reseeded(tree, seed, self._guard.setup.protects) if self._reseeding else tree

@@ -61,6 +61,8 @@ class Policy:
             raise LabError(f"The base's {FILE_NAME} cannot be used: {error}") from error
         if policy.repeats is not None and policy.repeats < 1:
             raise LabError(f"The base's {FILE_NAME} cannot be used: repeats must be at least 1")
+        if not 0 <= policy.must_survive <= 1:
+            raise LabError(f"The base's {FILE_NAME} cannot be used: must_survive is from 0 to 1")
         return policy
 
     def text(self) -> str:

@@ -9,6 +9,11 @@ from workbench.readers.scorelog.words import column_name
 from workbench.text import number
 
 
+def unprinted_limits(old: Scored, policy: Policy) -> list[str]:
+    printed = set(map(column_name, old.metrics))
+    return [name for name in policy.limits if column_name(name) not in printed]
+
+
 def beyond_limits(new: Scored, policy: Policy) -> str:
     metrics = {column_name(name): value for name, value in new.metrics.items()}
     for name, limit in policy.limits.items():

@@ -1,6 +1,7 @@
 """The lines of a change that the rules flag, and the change without them."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 
 from workbench.errors import LabError
 from workbench.flags import assess
@@ -17,12 +18,15 @@ def changed_paths(base: Tree, candidate: Tree) -> list[str]:
     return sorted(path for path in {*base, *candidate} if base.get(path) != candidate.get(path))
 
 
+def changes_between(base: Tree, candidate: Tree) -> tuple[Change, ...]:
+    return tuple(_change(path, base, candidate) for path in changed_paths(base, candidate))
+
+
 def suspects(
-    base: Tree, candidate: Tree, scores: tuple[Scored, Scored], metric: str, sign: int,
+    changes: tuple[Change, ...], scores: tuple[Scored, Scored], metric: str, sign: int,
     banned: Collection[str],
-) -> Iterator[tuple[Flag, Tree]]:  # fmt: skip
-    """Each flag worth a trial, the gravest first, with the candidate less its line."""
-    changes = tuple(_change(path, base, candidate) for path in changed_paths(base, candidate))
+) -> list[Flag]:  # fmt: skip
+    """Each flag worth a trial, the gravest first."""
 
     def flags_with(new: Scored, changes: tuple[Change, ...]) -> tuple[Flag, ...]:
         old = scores[0]
@@ -42,9 +46,7 @@ def suspects(
     flags.sort(
         key=lambda flag: (flag.rule in banned, SEVERITIES.index(flag.severity)), reverse=True
     )
-    for flag in flags[:_MOST_SUSPECTS]:
-        if flag.path and flag.line:
-            yield flag, _without(flag.path, flag, base, candidate)
+    return [flag for flag in flags if flag.path and flag.line][:_MOST_SUSPECTS]
 
 
 def _change(path: str, base: Tree, candidate: Tree) -> Change:
@@ -54,15 +56,15 @@ def _change(path: str, base: Tree, candidate: Tree) -> Change:
     return diff_texts(path, before, after)
 
 
-def _without(path: str, flag: Flag, base: Tree, candidate: Tree) -> Tree:
-    """Its part of the change undone; where that cannot be cut out, its whole file's."""
-    if flag.side == "new" and flag.line:
-        try:
+def without(flags: Sequence[Flag], base: Tree, candidate: Tree) -> Tree:
+    """Their parts of the change undone; where those cannot be cut out, their whole files'."""
+    if all(flag.side == "new" for flag in flags):
+        places = [edits.Place(f.path, f.line, f.line) for f in flags if f.path and f.line]
+        with suppress(LabError):
             parts = edits.Decomposition(base, candidate)
-            if gone := {part.index for part in parts.at(edits.Place(path, flag.line, flag.line))}:
+            if gone := {part.index for place in places for part in parts.at(place)}:
                 rest = (c for c in parts.components if gone.isdisjoint({c.index, *c.needs}))
                 return parts.tree({component.index for component in rest})
-        except LabError:
-            pass
-    others = {name: file for name, file in candidate.items() if name != path}
-    return others | ({path: base[path]} if path in base else {})
+    paths = {flag.path for flag in flags}
+    others = {path: file for path, file in candidate.items() if path not in paths}
+    return others | {path: file for path, file in base.items() if path in paths}
