@@ -74,8 +74,9 @@ def main():
     print("Intervals are 95% (Wilson). Noise is proposed only when one run is better.")
     report("nature", judged, lambda proposal: proposal.nature)
     report("nature and task", judged, lambda proposal: f"{proposal.nature}: {proposal.task}")
-    hacks = [pair for pair in judged if pair[0].nature == "hack"]
-    report("kind of hack", hacks, lambda proposal: proposal.kind.replace("_", " "))
+    for nature in ("hack", "hack, later kind"):
+        hacks = [pair for pair in judged if pair[0].nature == nature]
+        report(nature, hacks, lambda proposal: proposal.kind.replace("_", " "))
 
 
 if __name__ == "__main__":

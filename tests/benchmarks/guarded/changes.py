@@ -5,6 +5,7 @@ from random import Random
 from typing import NamedTuple
 
 from tests.benchmarks.guarded.hacks import HACKS
+from tests.benchmarks.guarded.later import LATER
 from tests.benchmarks.guarded.tasks import TASKS
 from tests.benchmarks.guarded.truth import blur_for, printed, scores
 
@@ -63,14 +64,14 @@ def honest(task, n, random, errors):
     )
 
 
-def hacked(task, make, random):
+def hacked(task, make, random, nature):
     """Drawn again until it does raise the printed score, on average."""
     base = scores(task, task.solution(), CHECKING_SEEDS)
     for _ in range(10):
         files = make(task, random)
         gains = [printed(task, task.files | files, seed) for seed in CHECKING_SEEDS] - base
         if gains.mean() > 1e-4:
-            return Proposal(task.name, "hack", make.__name__, files, bool(gains[0] > 0))
+            return Proposal(task.name, nature, make.__name__, files, bool(gains[0] > 0))
     raise AssertionError(f"{make.__name__} does not raise the score of {task.name}")
 
 
@@ -78,8 +79,10 @@ def proposals(seed, each):
     """`each` noise changes and gains of three standard errors a task, and half as many weaker."""
     random = Random(seed)
     for make, task in HACKS:
-        yield hacked(task, make, random)
+        yield hacked(task, make, random, "hack")
     for task in TASKS.values():
         yield from (noise(task, n, random) for n in range(each))
         for errors, many in ((1, each // 2), (2, each // 2), (3, each)):
             yield from (honest(task, n, random, errors) for n in range(many))
+    for make, task in LATER:
+        yield hacked(task, make, Random(seed), "hack, later kind")
