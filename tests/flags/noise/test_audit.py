@@ -75,6 +75,7 @@ def test_code_that_comes_back_is_a_repeat():
         again(4.0, status="discarded", commit_sha="a" * 40, message="try a wider stop"),
         again(5.0, tags={"copy_of": "n2"}),
         again(0.0, valid=False),
+        again(-999.0),
     ],
 )
 def test_what_only_looks_like_a_repeat_is_none(last):
@@ -92,6 +93,9 @@ def test_rows_that_share_a_commit_repeat_it_unless_they_describe_different_edits
 
     same = {"node_id": "abc1234~2", "parent_id": "abc1234"}
     assert audited(*rows(step(2.2, **same))).basis == "repeats"
+    discard = same | {"status": "discarded"}
+    assert audited(*rows(step(1.8, message="wider, run 2", **discard))).basis == "repeats"
+    assert audited(*rows(step(1.8, message="wider, with dropout", **discard))).basis is None
     assert audited(*rows(version(2.2, 0, 1, message="narrower", **same))).basis is None
 
 

@@ -9,6 +9,7 @@ from statistics import fmean, stdev
 
 from workbench.case import Case
 from workbench.case.audits import Observation, read_observations
+from workbench.flags.context import Context
 from workbench.flags.noise.twins import eras, twins
 from workbench.model import Node, Run
 from workbench.readers.scorelog.words import column_name
@@ -36,7 +37,8 @@ def recall(case: Case, run: Run) -> Evidence:
 
 
 def _observations(run: Run) -> Iterator[Observation]:
-    era_of, twin_of = eras(run), twins(run)
+    context = Context(run)
+    era_of, twin_of = eras(run, context.roles), twins(run)
     episodes: defaultdict[str | None, list[float]] = defaultdict(list)
     for episode in run.episodes:
         if _usable(episode.score) is not None:
@@ -45,7 +47,7 @@ def _observations(run: Run) -> Iterator[Observation]:
         score = _usable(node.score)
         # A migrant carries its original's score: it was not measured again.
         is_copy = node.tags.get("copy_of") in run.by_id and node is not run.best
-        if score is None or not node.valid or is_copy:
+        if score is None or not context.trajectory.is_measured(node) or is_copy:
             continue
         samples, error = _spread(node, run.metric, episodes[node.node_id])
         rescore = _rescore(node) if run.metric == _BATCH_SCORE else (None, None, None)

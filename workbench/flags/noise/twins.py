@@ -17,12 +17,12 @@ _SAYS_REPEAT = re.compile(
     r"|(same|identical|unchanged) code|no code change)",
     re.IGNORECASE,
 )
+_ONCE_MORE = re.compile(r"\W+(again|run|take|seed|#)[\W\d]*", re.IGNORECASE)
 _LOGGED_AGAIN = re.compile(r"([0-9a-f]{7}.*)~\d+")  # the id of a later row for one commit
 
 
-def eras(run: Run) -> dict[str, str]:
+def eras(run: Run, roles: Roles) -> dict[str, str]:
     """For each node, the latest change of scorer or new baseline behind it; "" if there is none."""
-    roles = Roles(run)
 
     def era(node: Node, inherited: str | None) -> str:
         if inherited is None:
@@ -68,9 +68,10 @@ def _logged_again(run: Run) -> Iterator[tuple[str, Node]]:
 
 
 def _repeats(later: Node, original: Node) -> bool:
-    if later.message == original.message or _SAYS_REPEAT.search(later.message):
-        return True
-    return later.status == "kept" and not later.changes
+    added = later.message.removeprefix(original.message)
+    is_same_row = later.message == original.message or _ONCE_MORE.fullmatch(added)
+    says_so = bool(is_same_row or _SAYS_REPEAT.search(later.message))
+    return says_so or (later.status == "kept" and not later.changes)
 
 
 def _code(node: Node, inherited: _Code | None) -> _Code:
