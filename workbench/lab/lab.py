@@ -6,6 +6,7 @@ from typing import Any
 
 from workbench.case import Case
 from workbench.errors import LabError
+from workbench.flags.noise import audit_again
 from workbench.lab.ablate import Ablation, ablate
 from workbench.lab.bench import Pace
 from workbench.lab.edits import Place
@@ -95,6 +96,8 @@ class Lab:
             return study.report(question, headline, answered=False)
         except AwaitingScoresError as waiting:
             return study.report(question, str(waiting))
+        finally:
+            audit_again(case, run.run_id)
         if report.answered:
             case.results.add_report(report)
         return report

@@ -27,8 +27,8 @@ def test_trials_revise_the_verdict_and_a_new_load_keeps_them(tmp_path):
     assert bench.rows(VERDICT) == [("unknown", None)]
 
     bench.lab.measure("best", Design(repeats=4))
-    assert ": gain\n" in printed(bench, "progress")
     assert bench.rows(VERDICT) == [("gain", "repeats")]
+    assert ": gain\n" in printed(bench, "progress")
     stored = bench.case.sql("FROM progress").records()
     assert json.loads(printed(bench, "progress", "--format", "json")) == stored
     low, high = json.loads(printed(bench, "progress", "--intervals", "--format", "json"))
