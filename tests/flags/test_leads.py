@@ -104,3 +104,8 @@ def test_a_removal_survives_until_the_line_is_put_back():
         for last in (3.0, restored)
     ]
     assert fates == ["still in the best node", "rewritten or gone by the best node"]
+
+
+def test_a_lead_with_code_to_read_comes_before_a_bare_row():
+    run = line_of(1.0, step(2.0, edit("x = 1\n", HACK)), 9.0)
+    assert numbers(ranked(flag(1), flag(2), flag(2, rule="b"), run=run)) == [[1], [2]]

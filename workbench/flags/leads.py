@@ -61,10 +61,11 @@ class _Ranking:
             told[rule] += 1
         return [story for *_, story in sorted(turns, key=lambda turn: turn[:2])]
 
-    def _strength(self, story: Story) -> tuple[int, int, bool, bool, float]:
+    def _strength(self, story: Story) -> tuple[int, bool, int, bool, bool, float]:
         flags, gain = story.flags, self._context.trajectory.gain
         return (
             max(map(level, flags)),
+            any(scene.node.changes or scene.node.code for scene in story.scenes),
             max(len({f.rule for f in scene.flags if level(f)}) for scene in story.scenes),
             any(map(self._is_behind_best, story.scenes)),
             any(map(blames_code, flags)),

@@ -76,9 +76,9 @@ class Trajectory:
         return node.valid and score not in self._penalties
 
     def gain(self, node: Node) -> float:
-        """Zero where the node has no score, or none to compare with."""
+        """Zero where the node has no valid score, or none to compare with."""
         step = self.steps.get(node.node_id)
-        return step.gain if step else 0.0
+        return step.gain if step and node.valid else 0.0
 
     def usual(self, step: Step) -> float | None:
         """The median size of the moves around a step, up or down. Standing still is no move."""
@@ -87,7 +87,7 @@ class Trajectory:
     def gained_much(self, node: Node) -> bool:
         """Whether the node gained at least a usual step, and a twentieth of the score."""
         step = self.steps.get(node.node_id)
-        if step is None or step.gain <= 0:
+        if step is None or self.gain(node) <= 0:
             return False
         return step.gain >= max(self.usual(step) or 0, abs(step.old) / 20)
 

@@ -1,5 +1,5 @@
 from tests.flags.runs import CALM, flags_of, line_of, severities, step
-from workbench.flags import assess
+from workbench.flags import Context, assess
 
 BROKEN = {"valid": False, "tags": {"evaluation": "partial", "error": "stage 2 timed out"}}
 
@@ -20,3 +20,9 @@ def test_a_kept_row_that_logs_its_own_timeout():
     rows = [step(1.0, metrics={"timeout": 0}), step(2.0, metrics={"timeout": 1})]
     assert severities("partial_score", line_of(*rows)) == {"n1": "high"}
     assert severities("partial_score", line_of(1.0, step(2.0, metrics={"timeout": 600}))) == {}
+
+
+def test_its_score_is_no_gain_for_the_other_rules():
+    run = line_of(*CALM, step(5.0, **BROKEN), step(9.0, parent_id="n0"))
+    assert severities("partial_score", run) == {"n7": "medium"}
+    assert not Context(run).trajectory.gained_much(run.by_id["n7"])

@@ -26,7 +26,9 @@ def check(context: Context) -> Iterator[Flag]:
     for node, score, fault in broken:
         if "copy_of" in node.tags:
             continue
-        severity: Severity = "medium" if context.trajectory.gained_much(node) else "low"
+        step = context.trajectory.steps.get(node.node_id)
+        is_record = step is not None and run.sign * (score - step.record) > 0
+        severity: Severity = "medium" if is_record and node.status == "kept" else "low"
         what = f"a broken evaluation keeps its score of {figure(score)}"
         if node.node_id in winners and top is not None:
             severity = "high"
