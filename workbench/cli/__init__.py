@@ -16,7 +16,8 @@ _COMMANDS = (
     *("leads", "show", "compare", "search", "review", "mark", "undo"),
     *("measure", "explain", "ablate", "sweep"),
     *("sql", "finding", "export", "verify"),
-    *("guard", "instructions"),
+    "benchmark",
+    *("guard", "instructions", "loop"),
 )
 
 
