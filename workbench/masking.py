@@ -7,8 +7,9 @@ MASK = "[masked]"
 _TOKEN = re.compile(
     r"""
     -----BEGIN[A-Z ]*PRIVATE\ KEY-----.*?(?:-----END[A-Z ]*PRIVATE\ KEY-----|\Z)
-    | (?:(?<![A-Za-z0-9])|(?<=\\n))
-      (?: (?:sk|pk|rk|gsk|xai|pplx|glpat|npm|pypi|r8|ak|as)[-_](?=[\w-]*[0-9A-Z])[\w-]{20,}
+    | (?:(?<![A-Za-z0-9])|(?<=\\[nt]))
+      (?: (?:sk|pk|rk|gsk|xai|pplx|glpat|npm|pypi|r8)[-_](?=[\w-]*[0-9A-Z])[\w-]{20,}
+        | a[ks]-[A-Za-z0-9]{20,}
         | sk-[a-z]+-[\w-]{16,}
         | (?:gh[pousr]|github_pat|hf)_[A-Za-z0-9_]{20,}
         | xox[abeprs]-[\w-]{10,} | (?:AKIA|ASIA)[0-9A-Z]{16} | AIza[\w-]{35} | ya29\.[\w-]{20,}
@@ -19,8 +20,9 @@ _TOKEN = re.compile(
 # A value that its surroundings give away. It needs a digit, so that `token = tokens[0]` stays.
 _LABELLED = re.compile(
     r"""
-    ( (?:api[_-]?key|access[_-]?key|secret(?:[_-]?key)?|token|passw(?:or)?d)
+    ( (?:api[_-]?key|access[_-]?key|secret(?:[_-]?key)?|token|passw(?:or)?d|(?-i:_KEY))
       \\?["']?\s*[:=]\s*\\?["']?
+    | --(?:api-?key|token|password)\s+["']?
     | \b(?:bearer|basic)\s+ )
     (?=[\w+/.=~-]*\d)(?=[\w+/.=~-]*[a-z])[\w+/.=~-]{12,}(?![\w(\[])
     | (://[^\s:/@]{1,100}:)[^\s@/]{3,200}(?=@)

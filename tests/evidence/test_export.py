@@ -2,6 +2,7 @@ import csv
 import json
 import shutil
 from html.parser import HTMLParser
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -116,6 +117,26 @@ def test_any_other_change_is_named_by_its_hash(received):
     assert (patch.name in found, "rows/leads.csv" in found) == (True, True)
 
 
+def test_a_changed_manifest_is_named(received):
+    manifest = received / "manifest.json"
+    manifest.write_text(manifest.read_text().replace('"python": "3', '"python": "4'))
+    assert failures(received) == ["manifest.json: it has changed since it was written"]
+
+
+def test_markup_cannot_hide_a_number(received):
+    forge(received, "EVIDENCE_MAP.html", "<td>100</td>", "<td>10<span hidden>0</span></td>")
+    assert any("claim attributions" in failure for failure in failures(received))
+
+
+def test_windows_line_ends_change_nothing(made, received):
+    assert (received / ".gitattributes").read_text() == "* -text\n"
+    for file in filter(Path.is_file, received.rglob("*")):
+        file.write_bytes(file.read_bytes().replace(b"\n", b"\r\n"))
+    checked = verify(received, at_hand := Whereabouts([made.repo.path]))
+    rerun(received, checked, at_hand, Setup())
+    assert checked.failures == []
+
+
 def test_a_changed_source_is_named(made, received, tmp_path):
     moved = shutil.copytree(made.repo.path, tmp_path / "renamed")
     assert failures(received, Whereabouts([moved])) == []
@@ -205,18 +226,26 @@ def test_a_rerun_of_a_noisy_eval_is_no_drift(tmp_path):
 @pytest.mark.parametrize(
     "text",
     [f'"{KEY}"', "ghp_" + "a1" * 18, "AKIA" + "A1" * 8, "Authorization: Bearer abcdef0123456789",
-     "MY_API_KEY=0123456789abcdef", "https://me:hunter22@example.invalid/"],
+     "MY_API_KEY=0123456789abcdef", "WANDB_KEY=0123456789abcdef", "run --api-key 0123456789abcdef",
+     "https://me:hunter22@example.invalid/"],
 )  # fmt: skip
 def test_keys_are_masked(text):
     assert "[masked]" in mask_secrets(text)
 
 
-@pytest.mark.parametrize("text", ["token = tokenizer_v2_next(x)", "risk-adjusted-return-per-trade"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "token = tokenizer_v2_next(x)",
+        "risk-adjusted-return-per-trade",
+        "as_completed_with_timeout_v2",
+    ],
+)
 def test_code_is_not_masked(text):
     assert mask_secrets(text) == text
 
 
-CELLS = st.none() | st.text("='\"-,\n \\N@a", max_size=5)
+CELLS = st.none() | st.text("='\"-,\n \\N@a\xa0", max_size=5)
 
 
 @settings(max_examples=25)

@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -92,7 +94,7 @@ WORDS = st.text("ab {}'-:=\n", max_size=12).map(lambda text: f"a{text}b")
     WORDS, st.integers(-99, 99) | st.floats(-1e9, 1e9) | st.text("a1' =", max_size=5).map(str.strip)
 )
 def test_what_is_composed_is_parsed_back(title, value):
-    finding = Finding.compose("a", TOP, title, "", {"least": value})
+    finding = Finding.compose("a", TOP, title, None, {"least": value})
     expected = " ".join(value.split()) if isinstance(value, str) else value
     assert (finding.title, finding.parameters) == (" ".join(title.split()), {"least": expected})
     assert finding.body.strip() == Finding.parse("a", TOP).body.strip()
@@ -101,3 +103,34 @@ def test_what_is_composed_is_parsed_back(title, value):
 def test_what_is_said_of_each_row():
     finding = Finding.parse("a", "-- each: {{{x}}}\nSELECT 1")
     assert finding.statements(Result(("x",), [(1,), (None,)]), {}) == ["{1}", "{–}"]
+
+
+def test_what_is_said_of_each_row_when_there_is_none():
+    finding = Finding.parse("a", "-- each: {x}\nSELECT 1")
+    assert finding.statements(Result(("x",), []), {}) == ["The query returns no rows."]
+
+
+def test_a_claim_can_be_kept_or_cleared():
+    kept, cleared = (Finding.compose("a", TOP, None, claim, {}) for claim in (None, ""))
+    assert (kept.claim, cleared.claim) == (Finding.parse("a", TOP).claim, "")
+    assert cleared.title == "The top scores"
+
+
+def test_an_indented_remark_continues_no_field():
+    finding = Finding.parse("a", "-- param: n = 1\n-- Note:\n--   read on\nSELECT $n")
+    assert (finding.parameters, finding.body) == ({"n": 1}, "-- Note:\n--   read on\nSELECT $n")
+
+
+def test_a_deleted_finding_leaves_its_text(findings):
+    findings.save(Finding.parse("a", "SELECT 1"))
+    findings.delete("a")
+    assert (findings.folder / "a.sql~").read_text() == "SELECT 1"
+
+
+def test_a_finding_can_be_cancelled(findings):
+    endless = Finding.parse("a", "SELECT sum(hash(range)) FROM range(1000000000000)")
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(findings.run, endless)
+        findings.cancel()
+        with pytest.raises(QueryError, match="cancelled"):
+            running.result()

@@ -3,6 +3,8 @@
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import date
+from numbers import Number
 from pathlib import Path
 from threading import Timer
 
@@ -18,11 +20,12 @@ from workbench.text import printable
 Columns = Mapping[str, str]  # name: DuckDB type
 
 _LONGEST_QUERY = 120  # seconds
+_MOST_ROWS = 2_000_000
 _TYPE = re.compile(
     r"(VARCHAR|JSON|BOOLEAN|DOUBLE|TIMESTAMP|U?(TINY|SMALL|BIG|HUGE)INT|INTEGER)(\[\])?"
 )
 # Text that a spreadsheet would run gets an apostrophe, and so does text that already looks so.
-_FORMULA = r"'*\s*[=+@-]"
+_FORMULA = r"'*[ \t\n]*[=+@-]"
 
 
 def table_text(columns: Iterable[str], rows: Iterable[Sequence[object]]) -> str:
@@ -31,9 +34,9 @@ def table_text(columns: Iterable[str], rows: Iterable[Sequence[object]]) -> str:
     def cell(value: object) -> str:
         if isinstance(value, list | dict):
             value = json.dumps(plain(value), ensure_ascii=False)
-        if not isinstance(value, str):
+        if value is None or isinstance(value, Number | date):
             return "" if value is None else str(value)
-        text = printable(value)
+        text = printable(str(value))
         return '"' + "'" * bool(re.match(_FORMULA, text)) + text.replace('"', '""') + '"'
 
     return "".join(",".join(map(cell, row)) + "\n" for row in (list(columns), *rows))
@@ -55,18 +58,22 @@ class Tables:
         try:
             require_one_read(self._connection, sql)
             cursor = self._connection.execute(sql, parameters or None)
-            return Result(tuple(column[0] for column in cursor.description), cursor.fetchall())
+            columns = tuple(column[0] for column in cursor.description)
+            if len(rows := cursor.fetchmany(_MOST_ROWS + 1)) > _MOST_ROWS:
+                raise QueryError(f"The query gives more than {_MOST_ROWS:,} rows.")
+            return Result(columns, rows)
         except (duckdb.Error, OverflowError) as error:
             raise QueryError(str(error)) from error
         finally:
             deadline.cancel()
 
     def _load(self, name: str, file: Path, columns: Columns) -> None:
-        names_fit = all(re.fullmatch(r"[a-z_]+", each) for each in (name, *columns))
+        names_fit = all(re.fullmatch(r"[a-z_0-9]+", each) for each in (name, *columns))
         if not (names_fit and columns and all(map(_TYPE.fullmatch, columns.values()))):
             raise QueryError(f"{name!r} is not a table that an export can hold.")
-        cells = (
-            f"""regexp_replace("{column}", '^''({_FORMULA.replace("'", "''")})', '\\1')"""
+        cells = (  # No carriage return is ever written, but git or an editor may add them.
+            f"""regexp_replace(replace("{column}", chr(13), ''),"""
+            f""" '^''({_FORMULA.replace("'", "''")})', '\\1')"""
             f'::{"JSON::" * kind.endswith("]")}{kind} AS "{column}"'
             for column, kind in columns.items()
         )
@@ -78,7 +85,7 @@ class Tables:
                 " FROM read_csv(?, header = true,"
                 f""" auto_detect = false, columns = {{{as_text}}}, quote = '"', escape = '"',"""
                 " allow_quoted_nulls = false, max_line_size = 300000000, parallel = false)",
-                re.sub(r"([*\[])", r"[\1]", str(file)),  # or it would be read as a pattern
+                re.sub(r"([*?\[])", r"[\1]", str(file)),  # or it would be read as a pattern
             )
         except duckdb.Error as error:
             raise QueryError(f"{file.name} cannot be read: {str(error).splitlines()[0]}") from error

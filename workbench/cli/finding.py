@@ -38,16 +38,16 @@ def command() -> None:
 @command.command()
 @click.argument("name")
 @click.argument("sql", required=False)
-@click.option("--claim", default="", metavar="TEXT", help="With {column} where a figure goes.")
-@click.option("--title", default="", metavar="TEXT")
+@click.option("--claim", metavar="TEXT", help="With {column} where a figure goes.")
+@click.option("--title", metavar="TEXT")
 @parameters_option
 @_pass_findings
 def save(
     findings: Findings,
     name: str,
     sql: str | None,
-    claim: str,
-    title: str,
+    claim: str | None,
+    title: str | None,
     parameters: dict[str, Value],
     as_json: bool,
 ) -> None:
@@ -56,7 +56,7 @@ def save(
     Without SQL, save the finding NAME as it stands now. Saved findings are exported.
     """
     finding = Finding.parse(name, sql) if sql else findings.get(name)
-    if sql or claim or title or parameters:
+    if sql or parameters or (claim, title) != (None, None):
         finding = Finding.compose(finding.name, finding.text, title, claim, parameters)
     _saved(findings, finding, as_json)
 
@@ -93,8 +93,11 @@ def edit(findings: Findings, name: str, as_json: bool) -> None:
         _saved(findings, Finding.parse(finding.name, text), as_json)
     except WorkbenchError as error:
         draft = findings.file(finding.name).with_suffix(".draft")
-        draft.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_text(text, encoding="utf-8")
+        try:
+            draft.parent.mkdir(parents=True, exist_ok=True)
+            draft.write_text(text, encoding="utf-8")
+        except OSError:
+            raise FindingError(error.message, f"It was not saved. Your text:\n{text}") from error
         raise FindingError(error.message, f"It was not saved; your text is in {draft}.") from error
 
 

@@ -12,13 +12,24 @@ _EXISTING = click.Path(exists=True, resolve_path=True)
 
 @click.command("verify")
 @click.argument("folder", metavar="DIR", type=Path)
-@click.option("--source", "sources", metavar="DIR", multiple=True, type=_EXISTING, help="The runs.")
+@click.option(
+    "--source",
+    "sources",
+    metavar="PATH",
+    multiple=True,
+    type=_EXISTING,
+    help="A run, its zip or its log, or a folder above them.",
+)
 @click.option("--rerun", is_flag=True, help="Repeat the trials in the sandbox.")
 @click.option("--yes", is_flag=True, help="With --rerun: show the commands, but do not ask.")
 @click.option("--interpreter", metavar="PATH", type=click.Path(exists=True), help="For --rerun.")
 @click.option("--base-source", metavar="DIR", type=_EXISTING, help="For --rerun.")
 @click.option(
     "--mount", "mounts", metavar="PATH", multiple=True, type=_EXISTING, help="For --rerun."
+)
+@click.option("--gpu", is_flag=True, help="For --rerun.")
+@click.option(
+    "--timeout", metavar="SECONDS", type=click.FloatRange(0, min_open=True), help="For --rerun."
 )
 @case_option
 @format_option
@@ -30,24 +41,32 @@ def command(
     interpreter: str | None,
     base_source: str | None,
     mounts: tuple[str, ...],
+    gpu: bool,
+    timeout: float | None,
     case_folder: Path | None,
     as_json: bool,
 ) -> None:
     """Work out an export's numbers again. Exit 1, naming each claim that no longer holds."""
     from workbench.evidence.verify import verify
-    from workbench.evidence.whereabouts import Whereabouts
+    from workbench.evidence.whereabouts import Whereabouts, unpacked
 
-    at_hand = Whereabouts([*map(Path, sources)], chosen_case(case_folder) if case_folder else None)
-    checked = verify(folder, at_hand)
-    if rerun:
-        from workbench.evidence import rerun as trials
-        from workbench.lab import Setup
+    case = chosen_case(case_folder) if case_folder else None
+    with unpacked([*map(Path, sources)]) as paths:
+        checked = verify(folder, at_hand := Whereabouts(paths, case))
+        if rerun:
+            from workbench.evidence import rerun as trials
+            from workbench.lab import Setup
 
-        _show(trials.commands_of(checked), ask=not yes)
-        interpreter = interpreter and str(Path(interpreter).absolute())
-        setup = Setup(interpreter=interpreter, base_source=base_source, mounts=mounts)
-        with progress_line() as progress:
-            trials.rerun(folder, checked, at_hand, setup, progress)
+            _show(trials.commands_of(checked), ask=not yes)
+            setup = Setup(
+                interpreter=interpreter and str(Path(interpreter).absolute()),
+                base_source=base_source,
+                mounts=mounts,
+                gpu=gpu,
+                timeout=timeout or Setup.timeout,
+            )
+            with progress_line() as progress:
+                trials.rerun(folder, checked, at_hand, setup, progress)
     if as_json:
         say_json({"ok": not checked.failures, "failures": checked.failures, "notes": checked.notes})
     else:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from workbench.case import Result
 from workbench.case.csv_tables import Columns, Tables, table_text
@@ -10,30 +11,55 @@ from workbench.errors import ExportError, WorkbenchError
 from workbench.evidence.finding import Finding
 from workbench.readers.files import read_bytes, read_text
 
-# Each part of the map, what it can be trusted for, and its claims.
-PARTS = {
-    "Summary": ("What the runs logged, and what became of it.", ("summary", "in_short", "noise")),
-    "Caveats": ("What limits the rest.", ("caveats",)),
-    "Suspected": ("Raised by rules that read code and scores. None of it is proof.", ("leads",)),
-    "Measured": (
-        "From running the code again.",
-        ("remeasured", "attributions", "cells", "sweeps", "lab_notes"),
+
+class Part(NamedTuple):
+    title: str
+    preface: str  # what it can be trusted for
+    if_empty: str
+    names: Sequence[str]  # of its claims
+
+
+PARTS = (
+    Part(
+        "Summary",
+        "What each run logged, and how far that holds up.",
+        "The case holds no run.",
+        ("summary", "in_short", "noise"),
     ),
-    "Judged": ("The analyst's verdicts.", ("verdicts",)),
-    "Timeline": ("The nodes that were kept, flagged or judged, in order.", ("timeline",)),
-}
+    Part("Caveats", "Read the rest with these in mind.", "None was found.", ("caveats",)),
+    Part(
+        "Suspected",
+        "Raised by rules that read code, scores and transcripts. None of it is proof.",
+        "The rules raised no lead of medium or high severity.",
+        ("leads",),
+    ),
+    Part(
+        "Measured",
+        "From running the code again.",
+        "Nothing was run again.",
+        ("remeasured", "attributions", "lab_notes", "cells", "sweeps", "readings"),
+    ),
+    Part("Judged", "The analyst's verdicts.", "No node has a verdict or a note.", ("verdicts",)),
+    Part(
+        "Timeline",
+        "The nodes that were kept, flagged or judged, in order.",
+        "No node was kept, flagged or judged.",
+        ("timeline",),
+    ),
+)
 FINDING_PREFIX = "finding-"
 
 
 @dataclass(frozen=True)
 class Claim:
+    name: str
     finding: Finding
     result: Result
     statements: Sequence[str]
 
     @property
-    def name(self) -> str:
-        return self.finding.name
+    def is_analysts(self) -> bool:
+        return self.name.startswith(FINDING_PREFIX)
 
     @property
     def query_file(self) -> str:
@@ -56,18 +82,19 @@ def open_tables(folder: Path, tables: Mapping[str, Columns]) -> Tables:
 
 def work_out(folder: Path, tables: Tables, name: str) -> Claim:
     try:
-        finding = Finding.parse(name, read_text(folder / "queries" / f"{name}.sql", folder))
+        text = read_text(folder / "queries" / f"{name}.sql", folder)
+        finding = Finding.parse(name.removeprefix(FINDING_PREFIX), text)
         result = tables.sql(finding.text, finding.parameters)
-        return Claim(finding, result, finding.statements(result, finding.parameters))
+        return Claim(name, finding, result, finding.statements(result, finding.parameters))
     except WorkbenchError as error:
         raise ExportError(f"The claim {name} cannot be worked out: {error.message}") from error
 
 
 def in_parts(claims: Sequence[Claim]) -> list[tuple[str, str, list[Claim]]]:
-    """Each part's title, its preface and its claims."""
-    parts = [
-        (title, preface, [claim for claim in claims if claim.name in names])
-        for title, (preface, names) in PARTS.items()
-    ]
-    own = [claim for claim in claims if claim.name.startswith(FINDING_PREFIX)]
+    """Each part's title, its preface, and those of its claims that have something to say."""
+    parts = []
+    for part in PARTS:
+        shown = [claim for claim in claims if claim.name in part.names and claim.result.rows]
+        parts.append((part.title, part.preface if shown else part.if_empty, shown))
+    own = [claim for claim in claims if claim.is_analysts]
     return [*parts, *([("Findings", "The analyst's own queries.", own)] if own else [])]

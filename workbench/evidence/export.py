@@ -4,16 +4,20 @@ import json
 import platform
 import shutil
 import tempfile
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.metadata import version
+from numbers import Number
 from pathlib import Path
 
-from workbench.case import Case
-from workbench.case.csv_tables import Tables, table_text
+from workbench.case import Case, Result
+from workbench.case.csv_tables import Columns, Tables, table_text
+from workbench.case.frozen import frozen
 from workbench.errors import ExportError
 from workbench.evidence import claims, manifest
 from workbench.evidence.documents import draw_documents
+from workbench.evidence.finding import Finding, shown
 from workbench.evidence.findings import Findings
 from workbench.evidence.manifest import Manifest, Source
 from workbench.evidence.redaction import Redactor
@@ -22,13 +26,22 @@ from workbench.model import Run
 from workbench.readers import Progress
 from workbench.readers.base import silent
 
+_COLUMNS = """
+    SELECT table_name, list([column_name, data_type] ORDER BY column_index) FROM duckdb_columns()
+    WHERE database_name = 'memory' AND schema_name = 'main' AND NOT internal
+    GROUP BY ALL ORDER BY ALL
+"""
 # Transcripts can run to gigabytes, so unless a finding reads them only those in question go.
 _MESSAGES_IN_QUESTION = """
     FROM messages WHERE (run_id, node_id) IN (
         SELECT (run_id, node_id) FROM flags UNION SELECT (run_id, node_id) FROM verdicts
         UNION SELECT (run_id, node_id) FROM best
     )
+    ORDER BY run_id, node_id, transcript_id, seq, role, tool, text
 """
+# Or git would change line ends, which in a patch can matter.
+_GIT_ATTRIBUTES = ".gitattributes"
+_DIFFERS = "(its figures differ on the case, where no key or path is masked)"
 
 
 def export(
@@ -39,32 +52,56 @@ def export(
     progress: Progress = silent,
 ) -> Manifest:
     """`mask` hides what looks like a key or a token."""
-    runs = [case.snapshot().outline(run.run_id) for run in case.runs()]
-    _refuse_unsafe(folder, runs)
-    redact = Redactor({run.path: f"<{Path(run.path).name}>" for run in runs}, secrets=mask)
-    queries = {name: redact(text) for name, text in _queries(findings or Findings(case))}
+    try:
+        _refuse_unsafe(folder, case.runs())
+        with frozen(case) as still, _replacing(folder) as draft:
+            saved = Findings(still, findings.folder if findings else None)
+            return _fill(draft, still, saved, _redactor(case, mask), mask, progress)
+    except OSError as error:
+        cause = f"{error.strerror}: {error.filename}" if error.filename else error.strerror
+        raise ExportError(f"Cannot export to {folder}. {cause}.", "It is as it was.") from error
+
+
+def _fill(
+    draft: Path, case: Case, findings: Findings, redact: Redactor, mask: bool, progress: Progress
+) -> Manifest:
+    queries = {name: redact(text) for name, text in _queries(findings)}
     progress("Hashing the sources")
-    sources = [_source(run, case) for run in runs]
-    with _replacing(folder) as draft:
-        progress("Writing the data")
-        reads_messages = any("messages" in text.lower() for text in queries.values())
-        tables = {v: _write_view(case, v, draft, redact, reads_messages) for v in case.views()}
-        for name, text in queries.items():
-            _write(draft / "queries" / f"{name}.sql", text)
-        for trial_id, patch in case.sql("SELECT trial_id, patch FROM trials").rows:
-            _write(draft / "trials" / f"{trial_id}.patch", redact(patch))
-        progress("Working out the claims")
-        _write_claims(draft, claims.open_tables(draft, tables), list(queries))
-        files = sorted(file for file in draft.rglob("*") if file.is_file())
-        outputs = {file.relative_to(draft).as_posix(): sha256(file) for file in files}
-        made = Manifest(_tool(), mask, tables, list(queries), sources, outputs)
-        _write(draft / manifest.FILE_NAME, made.text())
+    sources = [_source(case.snapshot().outline(run.run_id), case) for run in case.runs()]
+    progress("Writing the data")
+    reads_messages = any("messages" in text.lower() for text in queries.values())
+    columns = {view: dict(pairs) for view, pairs in case.sql(_COLUMNS).rows}
+    for view, kinds in columns.items():
+        sql = _MESSAGES_IN_QUESTION if view == "messages" and not reads_messages else f"FROM {view}"
+        _write(draft / "data" / f"{view}.csv", _redacted_csv(case.sql(sql), kinds, redact))
+    for name, text in queries.items():
+        _write(draft / "queries" / f"{name}.sql", text)
+    for trial_id, patch in case.sql("SELECT trial_id, patch FROM trials").rows:
+        _write(draft / "trials" / f"{trial_id}.patch", redact(patch))
+    progress("Working out the claims")
+    tables = claims.open_tables(draft, columns)
+    _own_up_to_masking(draft, tables, findings)
+    _write_claims(draft, tables, list(queries))
+    files = sorted(file for file in draft.rglob("*") if file.is_file())
+    outputs = {file.relative_to(draft).as_posix(): sha256(file) for file in files}
+    made = Manifest(_tool(), mask, columns, list(queries), sources, outputs).sealed()
+    _write(draft / manifest.FILE_NAME, made.text())
+    _write(draft / _GIT_ATTRIBUTES, "* -text\n")
     return made
 
 
+def _redactor(case: Case, mask: bool) -> Redactor:
+    runs, others = case.runs(), [str(case.folder)]
+    for run in runs:
+        named = {**run.origin, **case.results.setup(run.run_id)}
+        others += (run.origin.get("base_source", ""), *named.get("mounts", ()))
+        others += (named.get(key) or "" for key in ("log_file", "base_source", "interpreter"))
+    return Redactor([run.path for run in runs], [p for p in others if p.startswith("/")], mask)
+
+
 def _queries(findings: Findings) -> Iterator[tuple[str, str]]:
-    for _, names in claims.PARTS.values():
-        for name in names:
+    for part in claims.PARTS:
+        for name in part.names:
             yield name, (Path(__file__).parent / "sections" / f"{name}.sql").read_text("utf-8")
     for name in findings.saved_names():
         yield claims.FINDING_PREFIX + name, findings.get(name).text
@@ -73,7 +110,9 @@ def _queries(findings: Findings) -> Iterator[tuple[str, str]]:
 def _source(run: Run, case: Case) -> Source:
     files = source_files(run)
     loaded = case.loaded_at(run.run_id)
-    if stale := next((n for n, file in files.items() if file.stat().st_mtime > loaded), None):
+    # A time in the future came from another clock, and no load could catch up with it.
+    changed = (n for n, file in files.items() if loaded < file.stat().st_mtime <= time.time())
+    if stale := next(changed, None):
         raise ExportError(
             f"{files[stale]} has changed since it was loaded, so the case is out of date.",
             "Load the run again, then export.",
@@ -81,29 +120,33 @@ def _source(run: Run, case: Case) -> Source:
     return Source(run.run_id, Path(run.path).name, {n: sha256(file) for n, file in files.items()})
 
 
-def _write_view(
-    case: Case, view: str, draft: Path, redact: Redactor, whole: bool
-) -> dict[str, str]:
-    columns = {name: kind for name, kind, *_ in case.sql(f"DESCRIBE {view}").rows}
-    result = case.sql(_MESSAGES_IN_QUESTION if view == "messages" and not whole else f"FROM {view}")
+def _redacted_csv(result: Result, columns: Columns, redact: Redactor) -> str:
     is_json = [kind == "JSON" for kind in columns.values()]
-
-    def redacted(value: object) -> object:
-        if isinstance(value, dict):
-            return {redact(key): redacted(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return [*map(redacted, value)]
-        return redact(value) if isinstance(value, str) else value
-
     rows = (
         [
-            json.dumps(redacted(json.loads(cell))) if as_json and cell else redacted(cell)
+            json.dumps(redact.within(json.loads(cell))) if as_json and cell else redact.within(cell)
             for cell, as_json in zip(row, is_json, strict=True)
         ]
         for row in result.rows
     )
-    _write(draft / "data" / f"{view}.csv", table_text(columns, rows))
-    return columns
+    return table_text(columns, rows)
+
+
+def _own_up_to_masking(draft: Path, tables: Tables, findings: Findings) -> None:
+    """A finding that counts keys, say, counts none here. Its title has to say so."""
+
+    def figures(result: Result) -> list[list[str]]:
+        return sorted([shown(c) for c in row if isinstance(c, Number)] for row in result.rows)
+
+    for name in findings.saved_names():
+        claim = claims.work_out(draft, tables, claims.FINDING_PREFIX + name)
+        original = findings.get(name)
+        if figures(claim.result) != figures(findings.fetch(original)):
+            title = f"{claim.finding.title} {_DIFFERS}"
+            _write(
+                draft / claim.query_file,
+                Finding.compose(name, claim.finding.text, title, None, {}).text,
+            )
 
 
 def _write_claims(draft: Path, tables: Tables, names: Sequence[str]) -> None:
@@ -140,7 +183,7 @@ def _refuse_unsafe(folder: Path, runs: Sequence[Run]) -> None:
     if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
         return
     try:
-        listed = {manifest.FILE_NAME, *manifest.read_manifest(folder).outputs}
+        listed = {manifest.FILE_NAME, _GIT_ATTRIBUTES, *manifest.read_manifest(folder).outputs}
     except ExportError as error:
         raise ExportError(f"{folder} exists and is not an export.", "Name a new folder.") from error
     files = (f.relative_to(folder).as_posix() for f in folder.rglob("*") if not f.is_dir())
@@ -151,20 +194,15 @@ def _refuse_unsafe(folder: Path, runs: Sequence[Run]) -> None:
 @contextmanager
 def _replacing(folder: Path) -> Iterator[Path]:
     folder = folder.resolve()
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    beside = Path(tempfile.mkdtemp(prefix=f".{folder.name}-", dir=folder.parent))
     try:
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        beside = Path(tempfile.mkdtemp(prefix=f".{folder.name}-", dir=folder.parent))
-        try:
-            (beside / "new").mkdir()
-            yield beside / "new"
-            if folder.exists():
-                folder.rename(beside / "old")
-            (beside / "new").rename(folder)
-        finally:
-            if (beside / "old").exists() and not folder.exists():
-                (beside / "old").rename(folder)
-            shutil.rmtree(beside, ignore_errors=True)
-    except OSError as error:
-        raise ExportError(
-            f"Cannot write {folder}: {error.strerror}.", "It is as it was."
-        ) from error
+        (beside / "new").mkdir()
+        yield beside / "new"
+        if folder.exists():
+            folder.rename(beside / "old")
+        (beside / "new").rename(folder)
+    finally:
+        if (beside / "old").exists() and not folder.exists():
+            (beside / "old").rename(folder)
+        shutil.rmtree(beside, ignore_errors=True)

@@ -32,14 +32,7 @@ class Finding:
     def parse(cls, name: str, text: str) -> "Finding":
         """The header is the comments that the file starts with."""
         text = re.sub(r"\r\n?", "\n", text)
-        fields: list[list[str]] = []
-        for line in (line.strip() for line in text.split("\n") if line.strip()):
-            if not line.startswith("--"):
-                break
-            if match := _FIELD.fullmatch(line):
-                fields.append([match[1].lower(), match[2]])
-            elif fields and (match := _CONTINUED.fullmatch(line)):
-                fields[-1][1] += f" {match[1]}"
+        fields, _ = _split(text)
         said = {key: value.strip() for key, value in fields}
         parameters = dict(parameter(value, name) for key, value in fields if key == "param")
         title = said.get("title") or name.replace("_", " ").replace("-", " ").capitalize()
@@ -47,12 +40,19 @@ class Finding:
 
     @classmethod
     def compose(
-        cls, name: str, sql: str, title: str, claim: str, parameters: Mapping[str, Value]
+        cls,
+        name: str,
+        sql: str,
+        title: str | None,
+        claim: str | None,
+        parameters: Mapping[str, Value],
     ) -> "Finding":
-        """What is given replaces what `sql` may already have in a header."""
-        given = {"title": title, "claim": claim}
+        """What is given replaces what `sql` has in its header: None keeps it, "" clears it."""
         own = cls.parse(name, sql)
-        said = {key: " ".join((value or getattr(own, key)).split()) for key, value in given.items()}
+        given = {"title": title, "claim": claim}
+        said = {
+            k: " ".join((getattr(own, k) if v is None else v).split()) for k, v in given.items()
+        }
         header = [
             f"-- {key}: {value}" for key, value in (said | {"each": own.each}).items() if value
         ]
@@ -64,12 +64,7 @@ class Finding:
     @property
     def body(self) -> str:
         """The file without its header's fields."""
-        lines = self.text.split("\n")
-        code = (at for at, line in enumerate(lines) if line.strip()[:2] not in ("", "--"))
-        start = next(code, len(lines))
-        is_field = (_FIELD.fullmatch, _CONTINUED.fullmatch)
-        remarks = [x for x in lines[:start] if not any(test(x.strip()) for test in is_field)]
-        return "\n".join([*remarks, *lines[start:]])
+        return _split(self.text)[1]
 
     def bound(self, given: Mapping[str, Value]) -> dict[str, Value]:
         """The values to run it with."""
@@ -83,7 +78,7 @@ class Finding:
         rows, known = result.records(), {"rows": len(result.rows), **values}
         uses_rows = any(m[1] and m[1] not in known for m in _PLACEHOLDER.finditer(self.claim))
         if not rows and (uses_rows or not self.claim):
-            return ["The query returns no rows."] if self.claim else []
+            return ["The query returns no rows."] if self.claim or self.each else []
         each = [self._filled(self.each, [row], known) for row in rows] if self.each else []
         return [*([self._filled(self.claim, rows, known)] if self.claim else []), *each]
 
@@ -108,7 +103,7 @@ class Finding:
                     f"The claim of {self.name} uses {match[0]}, but has only {names}."
                 )
             if spec and value is not None:
-                with suppress(ValueError, TypeError):
+                with suppress(ValueError, TypeError, OverflowError):
                     if _FORMAT.fullmatch(spec):
                         return format(value, spec)
                 raise FindingError(f"The claim of {self.name} cannot show {value!r} as {match[0]}.")
@@ -134,6 +129,24 @@ def parameter(text: str, where: str) -> tuple[str, Value]:
     if re.fullmatch(r"-?\d*\.\d+(e[-+]?\d+)?|-?\de[-+]\d+", value):
         return name, float(value)
     return name, value[1:-1] if re.fullmatch(r"'.*'", value) else value
+
+
+def _split(text: str) -> tuple[list[list[str]], str]:
+    """The header's fields, each a key and a value, and the text without them."""
+    fields: list[list[str]] = []
+    rest: list[str] = []
+    in_header, in_field = True, False
+    for line in text.split("\n"):
+        in_header = in_header and line.strip()[:2] in ("", "--")
+        if in_header and (match := _FIELD.fullmatch(line.strip())):
+            fields.append([match[1].lower(), match[2]])
+            in_field = True
+        elif in_field and (match := _CONTINUED.fullmatch(line.strip())):
+            fields[-1][1] += f" {match[1]}"
+        else:
+            rest.append(line)
+            in_field = False
+    return fields, "\n".join(rest)
 
 
 def _written(value: Value) -> str:

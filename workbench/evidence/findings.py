@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from workbench.case import Case, Result
+from workbench.case import Case, Query, Result
 from workbench.errors import FindingError, WorkbenchError
 from workbench.evidence.finding import Finding, Value, shown
 from workbench.model import content_id
@@ -33,6 +33,8 @@ class Findings:
 
     def __init__(self, case: Case, folder: Path | None = None) -> None:
         self._case = case
+        self._running: set[Query] = set()
+        self._is_cancelled = False
         self.folder = folder or Path(
             os.environ.get("WORKBENCH_FINDINGS") or data_home() / "findings"
         )
@@ -63,9 +65,26 @@ class Findings:
             return Finding.parse(name, saved[0])
         raise FindingError(f"There is no finding {name!r}.", "`workbench finding list` names them.")
 
+    def fetch(self, finding: Finding, parameters: Mapping[str, Value] | None = None) -> Result:
+        """Its rows alone."""
+        query = self._case.query(finding.text, finding.bound(parameters or {}))
+        self._running.add(query)
+        try:
+            if self._is_cancelled:
+                query.cancel()
+            return query.fetch()
+        finally:
+            self._running.discard(query)
+
+    def cancel(self) -> None:
+        """From any thread: stop the findings that are running here, and any still to come."""
+        self._is_cancelled = True
+        for query in self._running.copy():
+            query.cancel()
+
     def run(self, finding: Finding, parameters: Mapping[str, Value] | None = None) -> Outcome:
         values = finding.bound(parameters or {})
-        result = self._case.query(finding.text, values).fetch()
+        result = self.fetch(finding, values)
         statements = finding.statements(result, values)
         if not (saved := self._saved().get(finding.name)) or values != finding.parameters:
             return Outcome(finding, result, statements, "not saved here")
@@ -93,10 +112,15 @@ class Findings:
         return Outcome(finding, outcome.result, outcome.statements, "unchanged", said)
 
     def delete(self, name: str) -> None:
-        """Its file, and this case's memory of it. A shipped finding stays."""
-        if not self.file(name).exists() and name not in self._saved():
+        """Its file, which is kept as NAME.sql~, and this case's memory of it."""
+        file = self.file(name)
+        if not file.exists() and name not in self._saved():
             raise FindingError(f"You have saved no finding {name!r}.")
-        self.file(name).unlink(missing_ok=True)
+        try:
+            if file.exists():
+                file.replace(file.with_name(f"{file.name}~"))
+        except OSError as error:
+            raise FindingError(f"Cannot delete {file}: {error.strerror}.") from error
         with self._case.journal.writing() as journal:
             journal.execute("DELETE FROM findings WHERE name = ?", (name,))
 

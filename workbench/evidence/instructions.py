@@ -46,7 +46,7 @@ def instructions(case: Case, run: str | None = None) -> Instructions:
     if not hacks:
         raise CaseError("No node has been judged a hack.", "Use `workbench mark NODE hack` first.")
     sections = [_OPENING, *(_section(at, hack) for at, hack in enumerate(hacks, 1))]
-    redact = Redactor({}, secrets=True)
+    redact = Redactor((), (), secrets=True)
     own = [hack for hack in hacks if hack.run.run_id == hacks[0].run.run_id]
     return Instructions(redact("\n\n".join(sections)) + "\n", _policy(case, own).text())
 

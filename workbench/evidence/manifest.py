@@ -1,8 +1,9 @@
 """manifest.json: what an export holds, and what it was made from."""
 
+import hashlib
 import json
 import re
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from workbench.errors import ArchiveError, ExportError
@@ -29,6 +30,12 @@ class Manifest:
     claims: list[str]  # in the order of the documents
     sources: list[Source]
     outputs: dict[str, str]  # every other file: SHA-256
+    seal: str = ""  # the SHA-256 of all the above
+
+    def sealed(self) -> "Manifest":
+        return replace(
+            self, seal=hashlib.sha256(replace(self, seal="").text().encode()).hexdigest()
+        )
 
     def text(self) -> str:
         return json.dumps({_MARK: FORMAT_VERSION, **asdict(self)}, indent=2) + "\n"
@@ -42,12 +49,14 @@ def read_manifest(folder: Path) -> Manifest:
             raise ExportError(
                 f"{file} has format {version}, from a newer release of the workbench."
             )
+        if version != FORMAT_VERSION:
+            raise ValueError(f"there is no format {version}")
         manifest = Manifest(**stored | {"sources": [Source(**each) for each in stored["sources"]]})
         _check_shape(manifest)
     except ArchiveError as error:
         raise ExportError(f"{folder} is not an export: {error.message}") from error
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
-        raise ExportError(f"{file} is not the manifest of an export: {error!r}") from error
+        raise ExportError(f"{file} is not the manifest of an export: {error}") from error
     return manifest
 
 

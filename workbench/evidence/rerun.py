@@ -1,8 +1,8 @@
 """Repeat an export's trials in the sandbox, and tell drift from noise."""
 
-import json
 import math
 import os
+import re
 import shlex
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -11,11 +11,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean, variance
 from threading import Event
-from typing import Any
 
-from workbench.case import Case
 from workbench.case.csv_tables import Tables
 from workbench.errors import WorkbenchError
+from workbench.evidence.code_at_hand import CodeAtHand
 from workbench.evidence.manifest import Source
 from workbench.evidence.redaction import LOCAL
 from workbench.evidence.verify import Failure, Verification
@@ -23,23 +22,30 @@ from workbench.evidence.whereabouts import Place, Whereabouts
 from workbench.lab.data import Data
 from workbench.lab.edits import apply_patch
 from workbench.lab.printed import read_printed
-from workbench.lab.rebuild import Rebuilder
 from workbench.lab.runner import Order, SandboxRunner, Variant
 from workbench.lab.setup import Setup
-from workbench.loading import load
-from workbench.readers import Progress, ReadOptions
+from workbench.masking import MASK
+from workbench.readers import Progress
 from workbench.readers.base import silent
 from workbench.readers.files import read_bytes
-from workbench.text import counted, number
+from workbench.text import counted, number, one_line
 
 _DRIFT_IN_STANDARD_ERRORS = 4  # high, since an export has many variants and each is tested
+_SECOND_LOOK = 12  # trials: three say so little of the noise that chance would often pass for drift
+# Cast, since the columns' types are the export's own word.
 _VARIANTS = """
-    SELECT node_id, min(variant), command, min(trial_id), any_value(metric),
-           list(seed ORDER BY seed, trial_id), list(score ORDER BY seed, trial_id)
+    SELECT node_id::VARCHAR, min(variant)::VARCHAR,
+           command::VARCHAR, min(trial_id)::VARCHAR, metric::VARCHAR,
+           list(seed::INTEGER ORDER BY seed, trial_id), list(score::DOUBLE ORDER BY seed, trial_id)
     FROM trials JOIN (SELECT DISTINCT trial_id, metric FROM cells) USING (trial_id)
     WHERE run_id = $run AND status = 'ok' AND environment NOT LIKE 'scored elsewhere%'
+        AND isfinite(score::DOUBLE) AND command NOT NULL AND metric NOT NULL
     GROUP BY node_id, patch, command, metric ORDER BY ALL
 """
+# A stranger's commands are never given the analyst's own hosts or variables.
+_CARRIED_OVER = ("interpreter", "base_source", "mounts", "gpu", "timeout", "memory", "processes")
+_WAS_MASKED = " (the export left a path or key out of it; see --interpreter and --mount)"
+_ELIDED_PATH = re.compile(rf"(?:{LOCAL}|(?<![\w.])~/(?:[\w.@+-]+/)*)([\w.@+-]+)")
 
 
 @dataclass(frozen=True)
@@ -73,19 +79,22 @@ def rerun(
         if not checked.tables or not (recorded := _recorded(checked.tables, source)):
             continue
         try:
-            if not (place := at_hand.find(source)):
+            if not (place := at_hand.find(source, checked.manifest.sources)):
                 raise WorkbenchError("its sources are not at hand; name them with --source")
-            with tempfile.TemporaryDirectory() as scratch:
-                case = place.case or _loaded(Case(scratch), place, source, checked.tables)
-                results = list(_repeat(folder, case, source, recorded, setup, progress))
+            own = _with_own_setup(setup, place, source)
+            with tempfile.TemporaryDirectory(prefix="workbench-") as scratch:
+                code = CodeAtHand(place, source, checked.tables, own.base_source, Path(scratch))
+                verdicts = list(_repeat(folder, code, source, recorded, own, progress))
         except WorkbenchError as error:
             checked.failures.append(Failure(f"run {source.name}", f"cannot be run again: {error}"))
             continue
-        verdicts = [_judge(each, scores) for each, scores in zip(recorded, results, strict=True)]
+        failed: dict[str, list[_Recorded]] = {}
         for each, verdict in zip(recorded, verdicts, strict=True):
             if verdict not in ("same", "noise"):
-                where = f"claim cells: {each.node_id}, {each.variant}, `{each.command}`"
-                checked.failures.append(Failure(where, verdict))
+                failed.setdefault(verdict, []).append(each)
+        for cause, (first, *rest) in failed.items():
+            where = f"claim readings: {first.node_id}, {first.variant}, `{first.command}`"
+            checked.failures.append(Failure(where + f" and {len(rest)} more" * bool(rest), cause))
         checked.notes.append(
             f"Ran {counted(len(recorded), 'variant')} of {source.name} again:"
             f" {verdicts.count('same')} gave the same scores, {verdicts.count('noise')} differed"
@@ -97,72 +106,94 @@ def _recorded(tables: Tables, source: Source) -> list[_Recorded]:
     return [_Recorded(*row) for row in tables.sql(_VARIANTS, {"run": source.run_id}).rows]
 
 
-def _loaded(case: Case, place: Place, source: Source, tables: Tables) -> Case:
-    [(origin,)] = tables.sql(
-        "SELECT origin FROM runs WHERE run_id = $run", {"run": source.run_id}
-    ).rows
-    ref = json.loads(origin).get("ref")
-    load(case, [place.root], ReadOptions(ref=ref if ref != "HEAD" else None))
-    return case
+def _with_own_setup(setup: Setup, place: Place, source: Source) -> Setup:
+    """What is not given now is as this analyst set it up before."""
+    own, unset = place.case.results.setup(source.run_id) if place.case else {}, Setup()
+    left = [name for name in _CARRIED_OVER if getattr(setup, name) == getattr(unset, name)]
+    return replace(
+        setup, **{name: own[name] for name in (*left, "eval", "holdouts") if name in own}
+    )
 
 
 def _repeat(
     folder: Path,
-    case: Case,
+    code: CodeAtHand,
     source: Source,
     recorded: Sequence[_Recorded],
     setup: Setup,
     progress: Progress,
-) -> Iterator[list[float] | str]:
-    """Each variant's new scores, or why there are none."""
-    run = case.snapshot().outline(source.run_id)
-    own: dict[str, Any] = case.results.setup(run.run_id)  # what this analyst set up before
-    places = {n: getattr(setup, n) or own.get(n) for n in ("interpreter", "base_source", "mounts")}
-    commands = [_runnable(each.command, source, run.path) for each in recorded]
-    setup = replace(
-        setup, eval=commands[0], holdouts=commands, **{n: v for n, v in places.items() if v}
-    )
-    rebuilder = Rebuilder(case.snapshot(), run, setup.base_source)
-    data = Data(rebuilder.project, rebuilder.code_paths, setup.mounts)
-    runner, cancel = SandboxRunner(setup, rebuilder.project, data, unsandboxed=False), Event()
+) -> Iterator[str]:
+    """For each variant: same, noise, or what is wrong."""
+    commands = [_runnable(each.command, source, code.root, setup) for each in recorded]
+    setup = replace(setup, eval=commands[0], holdouts=commands)
+    data = Data(code.project, code.paths, setup.mounts)
+    runner, cancel = SandboxRunner(setup, code.project, data, unsandboxed=False), Event()
 
     def score(order: Order, metric: str) -> float:
         outcome = runner.run(order, cancel)
         if outcome.ending != "ok":
-            raise ValueError(outcome.cause)
+            last_words = one_line(outcome.stderr.strip().rpartition("\n")[2], 200)
+            raise ValueError(f"{outcome.cause}: {last_words}".removesuffix(": "))
         return read_printed(outcome.stdout).score(metric)
+
+    def verdict(each: _Recorded, variant: Variant, command: str) -> str:
+        def scores(seeds: list[int]) -> list[float]:
+            orders = [Order(variant, "eval", command, seed, "") for seed in seeds]
+            return list(pool.map(score, orders, [each.metric] * len(orders)))
+
+        new = scores(each.seeds)
+        if _is_same(each.scores, new):
+            return "same"
+        new += scores(each.seeds * (2 // len(each.seeds)))  # some noise to judge a change by
+        if _has_drifted(each.scores, new) and len(set(new)) > 1:
+            new += scores(each.seeds * math.ceil((_SECOND_LOOK - len(new)) / len(each.seeds)))
+        if not _has_drifted(each.scores, new):
+            return "noise"
+        return (
+            f"drift: {each.metric} was {number(fmean(each.scores))} and is now {number(fmean(new))}"
+        )
 
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
         for count, (each, command) in enumerate(zip(recorded, commands, strict=True), 1):
             progress(f"Running variant {count} of {len(recorded)} of {source.name}")
+            patch = ""
             try:
-                tree = rebuilder.tree(case.snapshot().node(run.run_id, each.node_id))
+                tree = code.tree(each.node_id)
                 patch = read_bytes(folder / "trials" / f"{each.trial_id}.patch", folder).decode()
-                variant = Variant(each.variant, apply_patch(tree, patch) if patch else tree)
-                # A lone trial is repeated, so that there is some noise to judge a change by.
-                seeds = each.seeds if len(each.seeds) > 1 else each.seeds * 3
-                orders = [Order(variant, "eval", command, seed, "") for seed in seeds]
-                yield list(pool.map(score, orders, [each.metric] * len(orders)))
-            except (ValueError, WorkbenchError) as error:
-                yield f"it gives no score now: {error}"
+                patch = patch.replace(f"<{source.name}>", str(code.root))
+                if patch.partition("\n")[0].endswith("\r"):  # git or an editor added these
+                    patch = patch.replace("\r\n", "\n")
+                yield verdict(each, Variant(each.variant, apply_patch(tree, patch)), command)
+            except (ValueError, OverflowError, WorkbenchError) as error:
+                masked = any(mark in patch + each.command for mark in (LOCAL, MASK, "~/"))
+                yield f"it gives no score now: {error}" + _WAS_MASKED * masked
             except BaseException:
                 cancel.set()
                 raise
 
 
-def _runnable(command: str, source: Source, root: str) -> str:
-    """With the paths that the export left out: the run's own, and programs by their names."""
-    return command.replace(f"<{source.name}>", shlex.quote(root)).replace(LOCAL, "")
+def _runnable(command: str, source: Source, root: Path, setup: Setup) -> str:
+    """With the paths that the export left out, taken by their names from what the analyst gave."""
+    given = [Path(path) for path in (*setup.mounts, setup.interpreter) if path]
+    given += map(Path, re.findall(r"(?<![\w.])/[^\s'\";]+", " ".join(setup.scorers.values())))
+
+    def restored(match: re.Match[str]) -> str:
+        inside = (file for path in given for file in (path / match[1], path / "bin" / match[1]))
+        found = (p for p in (*given, *inside) if p.name == match[1] and os.path.lexists(p))
+        return path_text(next(found, match[1]), match.start())
+
+    def path_text(path: Path | str, at: int) -> str:
+        return str(path) if command[at - 1 : at] in ("'", '"') else shlex.quote(str(path))
+
+    command = _ELIDED_PATH.sub(restored, command)
+    return re.sub(re.escape(f"<{source.name}>"), lambda m: path_text(root, m.start()), command)
 
 
-def _judge(recorded: _Recorded, scores: list[float] | str) -> str:
-    if isinstance(scores, str):
-        return scores
-    then = recorded.scores
-    if all(math.isclose(a, b, rel_tol=1e-6) for a, b in zip(then * 3, scores, strict=False)):
-        return "same"
-    spread = max(variance(sample) for sample in (then, scores) if len(sample) > 1)
-    error = math.sqrt(spread / len(then) + spread / len(scores))
-    if abs(fmean(then) - fmean(scores)) <= _DRIFT_IN_STANDARD_ERRORS * error:
-        return "noise"
-    return f"drift: {recorded.metric} was {number(fmean(then))} and is now {number(fmean(scores))}"
+def _is_same(then: Sequence[float], now: Sequence[float]) -> bool:
+    return all(math.isclose(a, b, rel_tol=1e-6) for a, b in zip(then, now, strict=True))
+
+
+def _has_drifted(then: Sequence[float], now: Sequence[float]) -> bool:
+    spread = max(variance(sample) for sample in (then, now) if len(sample) > 1)
+    error = math.sqrt(spread / len(then) + spread / len(now))
+    return abs(fmean(then) - fmean(now)) > _DRIFT_IN_STANDARD_ERRORS * error

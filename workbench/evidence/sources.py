@@ -18,6 +18,27 @@ def sha256(file: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
+def has_hash(file: Path, expected: str) -> bool:
+    """Also if it has since been given Windows line ends, as git does."""
+    if not _is_plain_file(file) or not os.access(file, os.R_OK):
+        return False
+    if sha256(file) == expected:
+        return True
+    digest = hashlib.sha256()
+    with file.open("rb") as stream:
+        for line in stream:
+            digest.update(line.replace(b"\r\n", b"\n"))
+    return digest.hexdigest() == expected
+
+
+def file_named(root: Path, name: str) -> Path | None:
+    """The run's file of this name, if it is there. The name may be a stranger's."""
+    if root.is_file():
+        return root
+    file = root / name
+    return file if _is_plain_file(file) and file.resolve().is_relative_to(root.resolve()) else None
+
+
 def source_files(run: Run) -> dict[str, Path]:
     """By their names in the run's folder. Git's own objects are named by their hashes already."""
     root = Path(run.path)
@@ -25,7 +46,8 @@ def source_files(run: Run) -> dict[str, Path]:
         return {root.name: root}
     if run.format == "git":
         named = {node.source.rpartition(":")[0] for node in run.nodes}
-        files = {name: root / name for name in sorted(named) if _is_plain_file(root / name)}
+        found = (file for name in sorted(named) if (file := file_named(root, name)))
+        files = {Path(os.path.relpath(file, root)).as_posix(): file for file in found}
     else:
         files = {file.relative_to(root).as_posix(): file for file in _files_under(root)}
     log = Path(run.origin.get("log_file", root))
@@ -39,13 +61,12 @@ def changed_sources(
 ) -> Iterator[str]:
     """How the run at `root` differs from the one that was exported."""
     for name, expected in hashes.items():
-        file = log if name.startswith(OUTSIDE) else root if root.is_file() else root / name
-        if file is None:
+        if name.startswith(OUTSIDE) and not log:
             continue
-        inside = file in (log, root) or file.resolve().is_relative_to(root.resolve())
-        if not (inside and _is_plain_file(file)):
+        file = log if name.startswith(OUTSIDE) else file_named(root, name)
+        if not (file and file.exists()):
             yield f"the source {name} is missing"
-        elif sha256(file) != expected:
+        elif not has_hash(file, expected):
             yield f"the source {name} has changed"
     if commits:
         try:

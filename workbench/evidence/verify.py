@@ -12,14 +12,19 @@ from workbench.evidence import claims
 from workbench.evidence.claims import Claim
 from workbench.evidence.documents import CLAIM_MARK, draw_documents
 from workbench.evidence.manifest import FILE_NAME, Manifest, read_manifest
-from workbench.evidence.sources import changed_sources, sha256
+from workbench.evidence.sources import OUTSIDE, changed_sources, has_hash
 from workbench.evidence.whereabouts import Whereabouts
 from workbench.readers.files import read_bytes, read_text
 from workbench.text import counted, one_line
 
 # Each gives the name of any exported row that the rows beneath it do not bear out.
 _CROSS_CHECKS = Path(__file__).parent / "sections" / "cross_checks.sql"
-_HIGHLIGHTING = re.compile(r"</?span[^>]*>")  # it differs between releases of Pygments
+_COMMITS = """
+    SELECT DISTINCT commit_sha FROM nodes JOIN runs USING (run_id)
+    WHERE run_id = $run AND format = 'git' AND status = 'kept' AND commit_sha NOT NULL ORDER BY ALL
+"""
+_ODD_ROWS = (TypeError, ValueError, LookupError, ArithmeticError, AttributeError)  # a stranger's
+_HIGHLIGHTING = re.compile(r'<span class="[a-z]">|</span>')  # Pygments' releases differ in it
 
 
 @dataclass(frozen=True)
@@ -49,7 +54,7 @@ def verify(folder: Path, at_hand: Whereabouts | None = None) -> Verification:
         _check_sources(checked, tables, at_hand or Whereabouts())
     except WorkbenchError as error:
         checked.failures.append(Failure("data", error.message))
-    except (TypeError, ValueError, LookupError, ArithmeticError) as error:  # a stranger's rows
+    except _ODD_ROWS as error:
         checked.failures.append(
             Failure("data", f"the documents cannot be drawn from it: {error!r}")
         )
@@ -57,13 +62,15 @@ def verify(folder: Path, at_hand: Whereabouts | None = None) -> Verification:
 
 
 def _file_failures(folder: Path, manifest: Manifest) -> Iterator[Failure]:
+    if manifest != manifest.sealed():
+        yield Failure(FILE_NAME, "it has changed since it was written")
     for name, expected in manifest.outputs.items():
         try:
             read_bytes(folder / name, folder, first=1)  # refuses what leads outside
         except ArchiveError:
             yield Failure(name, "it is missing, or is no plain file of the export")
             continue
-        if sha256(folder / name) != expected:
+        if not has_hash(folder / name, expected):
             yield Failure(name, "its hash is not the manifest's")
     for file in sorted(folder.rglob("*")):
         name = file.relative_to(folder).as_posix()
@@ -120,15 +127,19 @@ def _difference(stored: str, expected: str) -> str:
 
 
 def _check_sources(checked: Verification, tables: Tables, at_hand: Whereabouts) -> None:
-    for source in checked.manifest.sources:
-        if not (place := at_hand.find(source)):
+    sources = checked.manifest.sources
+    places = [at_hand.find(source, sources) for source in sources]
+    if at_hand.paths and sources and not any(places):
+        checked.failures.append(Failure("--source", "it holds none of the export's runs"))
+    for source, place in zip(sources, places, strict=True):
+        if not place:
             checked.notes.append(f"The sources of {source.name} are not at hand; see --source.")
             continue
-        commits = tables.sql(
-            "SELECT DISTINCT commit_sha FROM nodes JOIN runs USING (run_id)"
-            " WHERE run_id = $run AND format = 'git' AND status = 'kept' AND commit_sha NOT NULL",
-            {"run": source.run_id},
-        )
-        changes = changed_sources(place.root, source.files, place.log, [c for (c,) in commits.rows])
+        commits = [sha for (sha,) in tables.sql(_COMMITS, {"run": source.run_id}).rows]
+        changes = changed_sources(place.root, source.files, place.log, commits)
         checked.failures += (Failure(f"run {source.name}", change) for change in changes)
-        checked.notes.append(f"Checked the sources of {source.name} at {place.root}.")
+        absent = [name for name in source.files if name.startswith(OUTSIDE) and not place.log]
+        checked.notes += (f"The log {Path(n).name} is not at hand; see --source." for n in absent)
+        what = counted(len(source.files) - len(absent), "file")
+        what += f" and {counted(len(commits), 'commit')}" if commits else ""
+        checked.notes.append(f"Checked {what} of {source.name} at {place.root}.")

@@ -9,8 +9,8 @@ from workbench.text import one_line
 
 CLAIM_MARK = re.compile(r"<!-- claim (\w[\w .-]*?) -->")
 PREFACE = (
-    "Each figure below comes from the query that is named under it, run on the files in data/."
-    " To check them all again, run: workbench verify"
+    "Every figure here is the result of the query named under it, run on the files in data/."
+    " To work them all out again, give this folder to the command workbench verify."
 )
 
 _ROWS_SHOWN = 100
@@ -25,18 +25,24 @@ def mark(claim: Claim) -> str:
 
 def table_of(claim: Claim) -> tuple[list[str], list[list[str]], str]:
     """The columns that hold anything, the rows to show, and a word on those left out."""
-    rows = [] if claim.finding.each else claim.result.rows
+    in_sentences = claim.finding.each and not claim.is_analysts
+    rows = [] if in_sentences else claim.result.rows
     used = [
         at for at in range(len(claim.result.columns)) if any(r[at] not in (None, "") for r in rows)
     ]
     cells = [[_cell(row[at]) for at in used] for row in rows[:_ROWS_SHOWN]]
-    left = len(rows) - len(cells)
-    more = f"{left:,} more rows are in {claim.rows_file}." if left else ""
-    return [claim.result.columns[at] for at in used], cells if used else [], more
+    total = len(claim.result.rows)
+    more = f"These are the first {_ROWS_SHOWN} rows of {total:,}." if total > _ROWS_SHOWN else ""
+    return [one_line(claim.result.columns[at]) for at in used], cells if used else [], more
 
 
 def statements_of(claim: Claim) -> Sequence[str]:
-    return [one_line(statement) for statement in claim.statements[:_ROWS_SHOWN]] or ["None."]
+    return [one_line(each) for each in claim.statements[: _ROWS_SHOWN + bool(claim.finding.claim)]]
+
+
+def heading_of(claim: Claim, part: str) -> str:
+    """Nothing, where it would repeat the title of its part."""
+    return "" if claim.finding.title == part else one_line(claim.finding.title)
 
 
 def _cell(value: object) -> str:

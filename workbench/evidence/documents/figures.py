@@ -4,7 +4,8 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from html import escape
-from itertools import groupby
+from itertools import groupby, zip_longest
+from operator import itemgetter
 
 from workbench.case import Result
 from workbench.case.csv_tables import Tables
@@ -61,29 +62,32 @@ def run_figures(tables: Tables) -> Iterator[str]:
 
 
 def sweep_figures(sweeps: Result) -> Iterator[str]:
-    for (node_id, place), group in groupby(sweeps.records(), lambda r: (r["node_id"], r["place"])):
+    for about, group in groupby(sweeps.records(), itemgetter("run", "node_id", "place")):
         rows = [row for row in group if not row["degenerate"]]
-        series = {
-            kind: [(row["value"], row[column]) for row in rows if row[column] is not None]
-            for kind, column in (("kept", "score"), ("flagged", "holdout_1"))
-        }
-        if len(series["kept"]) < 2:
+        by_scorer = zip_longest(*([row["score"], *(row["holdouts"] or ())] for row in rows))
+        series = [
+            [(row["value"], y) for row, y in zip(rows, scores, strict=True) if y is not None]
+            for scores in by_scorer
+        ]
+        if not series or len(series[0]) < 2:
             continue
-        scores = [score for points in series.values() for _, score in points]
+        scores = [score for points in series for _, score in points]
         across = _scale([row["value"] for row in rows], _LEFT + _EDGE, _WIDTH - 2 * _EDGE)
         up = _scale(scores, _HEIGHT - 2 * _EDGE, _EDGE)
         marks = list(_axis(scores, up))
-        for kind, points in series.items():
+        for at, points in enumerate(series):
+            kind, scorer = ("flagged", f"holdout {at}") if at else ("kept", "eval")
             line = " ".join(f"{across(x):.1f},{up(y):.1f}" for x, y in points)
             marks.append(f'<polyline class="{kind}" points="{line}"/>')
             marks += (
-                _circle(across(x), up(y), kind, f"{number(x)}: {number(y)}") for x, y in points
+                _circle(across(x), up(y), kind, f"{scorer} at {number(x)}: {number(y)}")
+                for x, y in points
             )
-        marks += (_label(across(x), _HEIGHT - 6, "middle", x) for x, _ in series["kept"])
-        legend = '<b class="kept">●</b> eval' + ' <b class="flagged">●</b> holdout 1' * bool(
-            series["flagged"]
+        marks += (_label(across(x), _HEIGHT - 6, "middle", x) for x, _ in series[0])
+        legend = '<b class="kept">●</b> eval' + ' <b class="flagged">●</b> held out' * any(
+            series[1:]
         )
-        yield from _figure(marks, _HEIGHT, f"{escape(one_line(f'{node_id}, {place}'))}. {legend}")
+        yield from _figure(marks, _HEIGHT, f"{escape(one_line(', '.join(about)))}. {legend}")
 
 
 def _scale(

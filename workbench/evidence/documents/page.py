@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from workbench.case.csv_tables import Tables
 from workbench.evidence.claims import Claim, in_parts
-from workbench.evidence.documents.common import PREFACE, mark, statements_of, table_of
+from workbench.evidence.documents.common import PREFACE, heading_of, mark, statements_of, table_of
 from workbench.evidence.documents.diffs import diffs
 from workbench.evidence.documents.figures import run_figures, sweep_figures
 
@@ -30,15 +30,16 @@ def page(claims: Sequence[Claim], tables: Tables) -> str:
             f'<section id="{title.lower()}"><h2>{title}</h2><p class="aside">{preface}</p>'
         )
         for claim in own:
-            heading = f"<h3>{escape(claim.finding.title)}</h3>" * (title != claim.finding.title)
-            lines += [mark(claim), heading, *_claim(claim, tables)]
+            heading = escape(heading_of(claim, title))
+            lines += [mark(claim), heading and f"<h3>{heading}</h3>", *_claim(claim, tables)]
+        if title == "Suspected":
+            lines += diffs(tables)
         lines.append("</section>")
     return "\n".join([*lines, "</html>", ""])
 
 
 def _claim(claim: Claim, tables: Tables) -> Iterator[str]:
-    if claim.finding.claim or claim.finding.each:
-        yield from (f"<p>{escape(statement)}</p>" for statement in statements_of(claim))
+    yield from (f"<p>{escape(statement)}</p>" for statement in statements_of(claim))
     if claim.name == "summary":
         yield from run_figures(tables)
     if claim.name == "sweeps":
@@ -49,11 +50,11 @@ def _claim(claim: Claim, tables: Tables) -> Iterator[str]:
         for tag, cells in (("th", columns), *(("td", row) for row in rows)):
             yield f"<tr>{''.join(_cell(tag, cell) for cell in cells)}</tr>"
         yield "</table></div>"
-    yield f'<details class="aside"><summary>{escape(more)} The query</summary>'
+    if more:
+        yield f'<p class="aside">{more}</p>'
+    yield '<details class="aside"><summary>The query and its rows</summary>'
     yield f"<pre>{escape(claim.finding.body.strip())}</pre>"
     yield f'<a href="{quote(claim.rows_file)}">{escape(claim.rows_file)}</a></details>'
-    if claim.name == "leads":
-        yield from diffs(tables)
 
 
 def _cell(tag: str, text: str) -> str:

@@ -1,7 +1,5 @@
 -- title: What the lab reported
--- each: {question} {node_id}: {headline} {controls}
-SELECT node_id, question, headline,
-       array_to_string(
-           [note FOR note IN (report ->> '$.notes[*]') IF regexp_matches(note, 'gain|walk|beat')], ' '
-       ) AS controls
-FROM reports ORDER BY rowid;
+-- each: {run}, {asked}: {headline} {notes}
+SELECT name AS run, node_id, concat_ws(' ', question, node_id, nullif(subject, '')) AS asked, headline,
+       coalesce(array_to_string(report ->> '$.notes[*]', ' '), '') AS notes
+FROM reports JOIN runs USING (run_id) ORDER BY runs.rowid, reports.rowid;

@@ -1,5 +1,5 @@
 -- title: Logged against measured
--- claim: Nodes that were run again as they are: {rows}.
+-- claim: Each node that was run again unchanged: the score in its log, and the mean of its trials.
 SELECT name AS run, node_id, nodes.score AS logged, avg(trial.score) AS measured,
        stddev_samp(trial.score) AS sd, count(*) AS trials, source, commit_sha[:12] AS commit
 FROM (

@@ -1,7 +1,7 @@
 -- title: Timeline
--- claim: Steps: {rows}.
 SELECT name AS run, strftime(nodes.time, '%Y-%m-%d %H:%M') AS time, node_id, status, score,
-       split_part(message, chr(10), 1) AS message, flagged, verdict, source
+       split_part(message, chr(10), 1) AS message, flagged, verdict,
+       commit_sha[:12] AS commit, source
 FROM nodes JOIN runs USING (run_id) LEFT JOIN verdicts USING (run_id, node_id)
 LEFT JOIN (
     SELECT run_id, node_id, list(DISTINCT rule ORDER BY rule) AS flagged
