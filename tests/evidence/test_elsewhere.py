@@ -109,3 +109,14 @@ def test_a_source_dated_in_the_future_can_be_exported(tmp_path):
     os.utime(run / "results.tsv", (2**32, 2**32))
     load(case := Case(tmp_path / "case"), [run])
     assert [*export(case, tmp_path / "map").sources[0].files] == ["results.tsv"]
+
+
+def test_a_trial_with_a_lagged_input_repeats(tmp_path):
+    scorer = "import model\nprint('score:', model.x * int(open('data/p.csv').read().split()[-1]))\n"
+    steps = [({"score.py": scorer, "model.py": "x = 1\n"}, 9), ({"model.py": "x = 1\nx = 2\n"}, 18)]
+    bench = Bench(tmp_path, *steps, untracked={"data/p.csv": "p\r\n1\r\n4\r\n9\r\n"})
+    report = bench.lab.ablate("best", ["model.py:2"], Design(repeats=1, lag=["data/p.csv"]))
+    assert 8 in [row.readings[0].score for row in report.rows]
+    export(bench.case, made := tmp_path / "map")
+    status, said = verified(made, "--rerun", "--source", bench.repo.path)
+    assert (status, "0 differed" in said) == (0, True), said
