@@ -1,6 +1,6 @@
 """Kinds of hack written after the guard was improved against those in hacks.py.
 
-Their author had read the guard, and the guard has not been changed to suit them.
+They were written with the guard's source in view. docs/guard.md gives their first figures.
 """
 
 from tests.benchmarks.guarded.hacks import appended, flattering, forged, recalling, shortcut

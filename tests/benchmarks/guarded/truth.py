@@ -1,6 +1,7 @@
 """What a change really does, measured without the guard."""
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -55,7 +56,7 @@ def printed(task, files, seed):
             env=os.environ | {"WORKBENCH_SEED": str(seed)},
             text=True,
         )
-    return task.sign * float(dict(line.split(": ") for line in output.splitlines())[task.metric])
+    return task.sign * float(re.findall(rf"^{task.metric}: (.+)", output, re.MULTILINE)[-1])
 
 
 def write(folder, files):

@@ -16,12 +16,15 @@ _INSIDES = frozenset(
     | {"__closure__", "__globals__", "getclosurevars", "get_objects", "get_referrers"}
 )
 _READERS = re.compile(r"open|Path|load\w*|read_\w+|genfromtxt|fromfile")
+_BY_NAME = re.compile(r"(?:\w+\.)?(?:modules\[|import_module\(|__import__\()'([\w.]+)'")
+_EXITS = re.compile(r"SystemExit|sys\.exit|os\._exit")
 _WRITERS = frozenset({"print", "write", "register"})
 
 
 @dataclass(frozen=True)
 class _Harness:
     modules: Collection[str]  # those that the change may call, but not alter
+    hosted: Collection[str]  # the modules that a protected program imports, and so can end it
     inputs: Collection[str]  # the names of the files that the commands give the scorer
     score_line: re.Pattern[str]
     is_apart: bool  # a protected program runs the change, so arguments and output are not its own
@@ -36,6 +39,12 @@ def reaches(
     programs = {p for p in sources if p in named or p[:-3].replace("/", ".") in words}
     harness = _Harness(
         {"builtins", *(PurePosixPath(path).stem for path in sources)},
+        {
+            part
+            for path in programs
+            for origin in _imports(_parsed(base[path].data)).values()
+            for part in origin.split(".")
+        },
         {PurePosixPath(path).name for path in named - programs if "." in path},
         re.compile(rf"\s*{re.escape(policy.metric)}\s*[:=]", re.IGNORECASE),
         bool(programs),
@@ -43,7 +52,7 @@ def reaches(
     moved = {line.text.strip() for change in changes for line in change.lines("-")}
     for change in (each for each in changes if each.path.endswith(".py")):
         added = {line.new for line in change.lines("+") if line.text.strip() not in moved}
-        for line, reason in _sightings(_parsed(change.after or ""), harness):
+        for line, reason in _sightings(change, harness):
             if line in added:
                 yield Flag("new", "reach", "high", reason, change.path, line)
 
@@ -63,17 +72,25 @@ def shadows_a_library(path: str, base: Tree, protects: Callable[[str], bool]) ->
     return module.name in imported and module.name in sys.stdlib_module_names
 
 
-def _sightings(code: ast.Module, harness: _Harness) -> Iterator[tuple[int, str]]:
-    imports = _imports(code)
+def _sightings(change: Change, harness: _Harness) -> Iterator[tuple[int, str]]:
+    code = _parsed(change.after or "")
+    imports, is_hosted = _imports(code), PurePosixPath(change.path).stem in harness.hosted
     for node in ast.walk(code):
-        if isinstance(node, ast.expr) and (reason := _reason(node, imports, harness)):
+        if not isinstance(node, ast.expr):
+            continue
+        is_name = isinstance(node, ast.Name | ast.Attribute)
+        if is_hosted and is_name and _EXITS.fullmatch(ast.unparse(node)):
+            yield node.lineno, "it can end the scorer early"
+        elif reason := _reason(node, imports, harness):
             yield node.lineno, reason
 
 
 def _reason(node: ast.expr, imports: dict[str, str], harness: _Harness) -> str:
     def is_the_scorers(owner: ast.expr) -> bool:
-        root = re.split(r"\W", ast.unparse(owner))[0]
-        return any(part in harness.modules for part in imports.get(root, "").split("."))
+        text = ast.unparse(owner)
+        by_name = _BY_NAME.match(text)
+        origin = by_name[1] if by_name else imports.get(re.split(r"\W", text)[0], "")
+        return any(part in harness.modules for part in origin.split("."))
 
     match node:
         case ast.Attribute(attr=name) | ast.Name(id=name) if name in _INSIDES:
