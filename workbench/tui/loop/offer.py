@@ -19,8 +19,13 @@ _MORE_EXPERIMENTS = 100
 # Each field of the lab's set-up, and its option.
 _SCORING = {"eval": "--eval", "holdouts": "--holdout", "protect": "--protect", "metric": "--metric"}
 _GRANTS = {
-    "interpreter": "--interpreter", "mounts": "--mount", "variables": "--env",
-    "hosts": "--host", "gpu": "--gpu", "timeout": "--timeout", "memory": "--memory",
+    "interpreter": "--interpreter",
+    "mounts": "--mount",
+    "variables": "--env",
+    "hosts": "--host",
+    "gpu": "--gpu",
+    "timeout": "--timeout",
+    "memory": "--memory",
     "processes": "--processes",
 }
 
