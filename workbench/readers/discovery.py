@@ -179,6 +179,8 @@ class _Search:
 
 def _with_note(run: Run, folder: Path) -> Run:
     """A run that was made up says so in a file, and that is the first thing to tell."""
+    if "loop" in run.origin:  # it really ran, even if on made-up code
+        return run
     with suppress(ArchiveError):
         return replace(run, note=one_line(read_text(folder / "CONSTRUCTED", folder), 400))
     return run
