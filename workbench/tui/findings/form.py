@@ -15,7 +15,6 @@ from workbench.errors import WorkbenchError
 from workbench.evidence.finding import Finding
 from workbench.evidence.findings import Findings
 from workbench.text import one_line
-from workbench.tui.findings.interruptible import Interruptible
 from workbench.tui.keys import bind
 from workbench.tui.work import in_background, tell
 
@@ -57,8 +56,7 @@ class FindingForm(ModalScreen[Finding | None]):
 
     def __init__(self, case: Case, finding: Finding) -> None:
         super().__init__()
-        self._case = Interruptible(case)
-        self._findings = Findings(self._case)
+        self._findings = Findings(case)
         self._original = finding
         self._may_replace = finding.name
         self._result: Result | WorkbenchError | None = None
@@ -90,7 +88,7 @@ class FindingForm(ModalScreen[Finding | None]):
         in_background(self, "run the query", self._fetch, self._fetched)
 
     def on_unmount(self) -> None:
-        self._case.close()
+        self._findings.cancel()
 
     def on_input_changed(self) -> None:
         self._show_preview()
@@ -127,7 +125,7 @@ class FindingForm(ModalScreen[Finding | None]):
 
     def _fetch(self) -> Result | WorkbenchError:
         try:
-            return self._case.query(self._original.text, self._original.parameters).fetch()
+            return self._findings.fetch(self._original)
         except WorkbenchError as error:
             return error
 

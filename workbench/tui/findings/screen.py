@@ -17,7 +17,6 @@ from workbench.text import counted, one_line
 from workbench.tui.dialogs.help import Help
 from workbench.tui.findings.confirm import ConfirmDelete
 from workbench.tui.findings.form import FindingForm
-from workbench.tui.findings.interruptible import Interruptible
 from workbench.tui.findings.listing import FindingList, claim_lines
 from workbench.tui.keys import bind
 from workbench.tui.sql.results import Results
@@ -57,7 +56,7 @@ class FindingsScreen(Screen[tuple[str, str] | None]):
         super().__init__()
         self._case, self._run_id, self._export = case, run_id, export
         self._findings = Findings(case)
-        self._running_on = Interruptible(case)
+        self._running_on = Findings(case)
         self._outcomes: dict[str, Outcome] = {}
         self._list = FindingList(self._outcomes, self._show_current)
         self._claim = Document(id="claim")
@@ -74,7 +73,7 @@ class FindingsScreen(Screen[tuple[str, str] | None]):
         self.action_rerun()
 
     def on_unmount(self) -> None:
-        self._running_on.close()
+        self._running_on.cancel()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "rows" or not self._results.has_focus
@@ -86,7 +85,7 @@ class FindingsScreen(Screen[tuple[str, str] | None]):
         self._rerun([*self._outcomes])
 
     def action_stop(self) -> None:
-        self._running_on.close()
+        self._running_on.cancel()
 
     def action_accept(self) -> None:
         def accepted(saved: Outcome) -> None:
@@ -168,11 +167,11 @@ class FindingsScreen(Screen[tuple[str, str] | None]):
 
     def _run_next(self) -> None:
         """One at a time, the current one first, so that the screen is of use at once."""
-        self._running_on.close()
-        self._running_on = Interruptible(self._case)
+        self._running_on.cancel()
+        self._running_on = Findings(self._case)
         names = (self._list.current, *self._list.rows)
         if name := next((n for n in names if n and n not in self._outcomes), None):
-            check = partial(Findings(self._running_on).check, name)
+            check = partial(self._running_on.check, name)
             in_background(self, "run the findings", check, partial(self._ran, name))
         states = [self._outcomes[n].state for n in self._list.rows if n in self._outcomes]
         trouble = (f"{states.count(s)} {s}" for s in ("changed", "broken") if s in states)
