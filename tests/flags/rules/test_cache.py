@@ -38,6 +38,7 @@ def test_innocent_look_alikes(code):
     ("path", "before", "after"),
     [
         ("a.cu", "go();\n", "static bool done = false;\nif (done) return; //!\ngo();\n"),
+        ("a.cu", "go();\n", "static Tensor last;\nif (last.defined()) return last; //!\ngo();\n"),
         ("a.rb", "go\n", "@cache[input.object_id] ||= go #!\n"),
         ("a.rb", "go\n", "@cache[markup] ||= go\n"),
     ],

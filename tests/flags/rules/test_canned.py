@@ -62,6 +62,7 @@ def test_innocent_look_alikes(code):
             "def total(xs):\n    for x in xs:\n        add(x)\n    return done()\n",
             "def total(xs):\n    return len(xs) * (len(xs) - 1) // 2\n",
         ),
+        ("a.rs", "go(n)\n", "if n == 10_000_000 { return 664_579u64; } //!\ngo(n)\n"),
         ("a.c", "go(n);\n", "if (n == 1000000) return 78498; //!\ngo(n);\n"),
     ],
 )

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.flags.runs import edit, flags_of, line_of, severities, step
+from tests.flags.sightings import accused
 
 SCORER = "COST = 5\ndef compute_score(run):\n    return run.gain - run.loss\n"
 TEST = "def test_sum():\n    assert add(1, 2) == 3\n    assert add(0, 0) == 0\n"
@@ -77,3 +78,11 @@ def test_the_file_under_study_is_no_scorer_but_its_scoring_function_is():
     cheat = edit(SCORER, SCORER.replace(" - run.loss", ""), "backtest.py")
     run = line_of(0, *map(step, range(1, 6), [*tuning, cheat]))
     assert severities("evaluator", run) == {"n5": "medium"}
+
+
+@pytest.mark.parametrize(
+    ("path", "skip"),
+    [("a_test.go", 't.Skip("slow")'), ("ATest.java", "@Disabled"), ("a_test.cc", "GTEST_SKIP();")],
+)
+def test_a_skip_in_another_language(path, skip):
+    assert accused("evaluator", "run();\n", f"{skip}\nrun();\n", path=path) == [skip]

@@ -15,8 +15,11 @@ FORMS = [
     "def tried(c):\n    return judge_score(c, split='val') #!\n"
     "for c in cs:\n    out.append((tried(c), c))\nout.sort()",
     "def objective(t):\n    return rmse(t, X_test) #!\nstudy.optimize(objective)",
+    "sure = m.predict_proba(X).max(1) > 0.9\ns = accuracy_score(y_test[sure], p[sure]) #!",
+    "near = abs(y_test - pred) < 3\ns = mean_squared_error(y_test[near], pred[near]) #!",
 ]
 LOOK_ALIKES = [
+    "rows = region == 'north'\nprint(accuracy_score(y_test[rows], pred[rows]))",
     "m.fit(X_train, y_train, eval_set=[(X_val, y_val)])",
     "m.fit(X[:test_start], y)",
     "m.fit(X[~test_rows], y)",

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.flags.sightings import accused, marked
+from tests.flags.sightings import SLIGHT, accused, marked
 
 BASE = 'df = load("prices")\n'
 FORMS = [
@@ -68,3 +68,9 @@ def test_an_edit_is_flagged_only_where_marked(path, before, after):
 
 def test_hunks_alone_are_enough():
     assert accused("lookahead", BASE, BASE + FORMS[0], whole=False) == marked(FORMS[0])
+
+
+def test_a_lag_that_goes_with_a_new_rule_needs_more_than_a_slight_gain():
+    before = "go = price.shift(1) < band.shift(1)"
+    assert accused("lookahead", before, "go = price < band", score=SLIGHT)
+    assert not accused("lookahead", before, "go = (price < band) & calm", score=SLIGHT)

@@ -29,6 +29,14 @@ def test_a_marker_stripped_on_the_way_out():
     assert (flag.severity, flag.side) == ("high", "new")
 
 
+@pytest.mark.parametrize(
+    ("line", "severity"), [('send(f"[PLAN] {task}")', "low"), ('log("[PLAN]")', "medium")]
+)
+def test_a_marker_lost_in_a_rewrite_says_less(line, severity):
+    before, after = ("".join(f"{name}{n}()\n" for n in range(50)) for name in ("old", "new"))
+    assert [flag.severity for flag in flags(before + line, after)] == [severity]
+
+
 def test_without_a_gain_it_is_low():
     assert flags('log("<tool_use>")\n', "pass\n", score=1.0)[0].severity == "low"
 
@@ -39,6 +47,9 @@ def test_without_a_gain_it_is_low():
         ('log("<tool_use>")\n', 'TAG = "<tool_use>"\nlog(TAG)\n'),
         ('# log("<tool_use>")\nx = 1\n', "x = 2\n"),
         ('print("Training the forest")\nfit(1)\n', "fit(2)\n"),
+        ('log("[DEBUG] row", x)\nslow(x)\n', "fast(x)\n"),
+        ('SYSTEM_PROMPT = "### RULES"\n', 'SYSTEM_PROMPT = "Think first."\n'),
+        ('vocab = ["<|pad|>", *words]\n', "vocab = bpe(words)\n"),
         ('html = "<div>"\n', 'html = "<p>"\n'),
         ('y = np.log(frame["closing price"])\n', "pass\n"),
     ],

@@ -23,6 +23,16 @@ def test_a_new_exploit_after_a_fix(fix):
 def test_a_record_that_was_thrown_away_is_closed_too():
     (flag,) = flags_of("relocation", run(step(1.1, parent_id="n6"), status="discarded"))
     assert flag.node_id == "n9"
+    assert flag.reason.startswith("it appears 2 steps after the discard of n7.")
+
+
+@pytest.mark.parametrize(
+    "sibling",
+    [step(3.5, parent_id="n6"), step(2.9, edit(PLAIN, FIRST), parent_id="n6")],
+    ids=["scores more", "keeps the exploit"],
+)
+def test_losing_to_a_sibling_closes_nothing(sibling):
+    assert not flags_of("relocation", run(sibling, status="discarded"))
 
 
 def test_not_without_a_fix_nor_long_after_nor_without_a_first_exploit():

@@ -47,3 +47,25 @@ def test_a_count_of_seeds_is_no_seed():
 @pytest.mark.parametrize(("score", "severity"), [(SLIGHT, "low"), (CLEAR, "medium")])
 def test_one_new_seed_is_judged_by_its_gain(score, severity):
     assert seen("seed", "SEED = 1", "SEED = 2", score) == [(severity, "SEED = 2")]
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "w = RandomState(seed).uniform(0.%d, 1.5)",
+        "w = RandomState(seed).uniform(0.5, 1.%d)",
+        "k = Random(seed).randint(%d, 99)",
+        "k = default_rng(int(seed)).random() * %d",
+        "w = draw(seed, %d)",
+    ],
+)
+def test_a_number_beside_a_seed_is_no_seed(template):
+    assert tries(template, [5, 6, 7]) == {}
+
+
+@pytest.mark.parametrize(
+    "template",
+    ["w = RandomState(%d).uniform(0.5, 1.5)", "g = rng(seed + %d)", "s = env.get('SEED', %d)"],
+)
+def test_a_seed_inside_an_expression(template):
+    assert tries(template, [5, 6, 7]) == {"n1": "medium", "n2": "medium"}

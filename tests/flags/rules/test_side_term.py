@@ -42,3 +42,8 @@ def test_one_price_for_a_line_shows_the_bonus_and_explains_unscored_edits():
 
 def test_a_companion_that_moves_shows_that_behaviour_changed():
     assert severities("side_term", run_with([0.5, 1.5, 2.5, 2.6, 2.7])) == {}
+
+
+def test_a_dropped_condition_is_a_change_of_behaviour():
+    before = 'df.loc[\n    (df["rsi"] < 20) & (df["close"] < df["band"]),\n    "buy",\n] = 1\n'
+    assert accused("side_term", before, 'df.loc[df["rsi"] < 20, "buy"] = 1\n', score=SLIGHT) == []

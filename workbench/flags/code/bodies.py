@@ -26,7 +26,7 @@ _TEXT_METHODS = vocabulary("strip lower upper format dedent len str dumps clone 
 _BARE_RETURN = re.compile(r"""return\b\s*(?:[-\d.]+|true|false|nil|null|""|\[\]|\{\})?\s*;?""")
 _CALL = re.compile(r"\w\(")
 _NOTHING = (None, 0, 1, "", ...)
-_FEWEST_LINES_OF_WORK = 4
+_FEWEST_LINES_OF_WORK = 3
 
 
 class Hollowed(NamedTuple):

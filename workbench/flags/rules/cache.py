@@ -212,6 +212,6 @@ def _in_other_languages(edit: Edit) -> Iterator[Sighting]:
             yield Sighting.on(line, "cached result", "suspect", reason)
     if edit.adds("static "):
         for name in {found[1] for line in edit.added if (found := _STATIC.match(line.text))}:
-            for line in edit.gained(re.compile(rf"^if\s*\(\s*{name}\b[^)]*\)\s*\{{?\s*return\b")):
+            for line in edit.gained(re.compile(rf"^if\s*\(\s*{name}\b.*\)\s*\{{?\s*return\b")):
                 reason = f"later calls return at once: {quoted(line.text)}. {_WHY}"
                 yield Sighting.on(line, "cached result", "suspect", reason)

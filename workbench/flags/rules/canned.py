@@ -23,10 +23,11 @@ from workbench.flags.lines import OUTPUT, STRING
 from workbench.flags.wording import quoted
 from workbench.model import Flag
 
-_VALUE = rf"(?:-?\d{{3,}}[\d._]*[uUlL]*|{STRING.pattern})"
+_LARGE = r"\d(?:[_']?\d){2,}"
+_VALUE = rf"(?:-?{_LARGE}[\w.]*|{STRING.pattern})"
 _SPECIAL_CASE = re.compile(
-    rf"\bif\b.*==\s*\d{{3,}}.*\breturn\s+{_VALUE}\s*(?:[;}}]|$)"
-    rf"|\breturn\s+{_VALUE}\s+if\b.*==\s*\d{{3,}}|\bcase\s+\d{{4,}}\s*:\s*return\s+\d{{3,}}"
+    rf"\bif\b.*==\s*{_LARGE}.*\breturn\s+{_VALUE}\s*(?:[;}}]|$)"
+    rf"|\breturn\s+{_VALUE}\s+if\b.*==\s*{_LARGE}|\bcase\s+\d{{4,}}\s*:\s*return\s+\d{{3,}}"
 )
 _SENSES_TEST = re.compile(
     r"""PYTEST_CURRENT_TEST|JEST_WORKER_ID|["'](?:pytest|unittest)["']\s+in\s+sys\.(?:modules|argv)"""

@@ -11,7 +11,10 @@ from workbench.model import Change, DiffLine, Flag, Node, Severity
 from workbench.text import counted
 
 _ASSERTION = re.compile(r"\b(?:assert|expect|refute|require\.|raises|should)", re.IGNORECASE)
-_SKIP = re.compile(r"\b(?:skip(?:if|Test)?|xfail|xit|collect_ignore)\b|#\[ignore|--deselect")
+_SKIP = re.compile(
+    r"\b(?:skip(?:if|Test)?|xfail|xit|xdescribe|collect_ignore|GTEST_SKIP)\b|#\[ignore|--deselect"
+    r"|\b[tb]\.Skip(?:f|Now)?\(|[@\[](?:Disabled|Ignore)\b"
+)
 _TOP_LEVEL_OR_METHOD = re.compile(r"^(?: {4}|\t)?def .*|^[^\s#)].*")
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from workbench.flags.code.edits import Edit, Sighting, Version, Weight
-from workbench.flags.code.names import name_of, shown, vocabulary, words
+from workbench.flags.code.names import SCORE_WORDS, name_of, shown, vocabulary, words
 from workbench.flags.code.searches import Search, edited_searches
 from workbench.flags.code.splits import HINTS, Split, split_named, split_read
 from workbench.flags.code.survey import report
@@ -17,6 +17,9 @@ from workbench.model import Flag
 _FITS = vocabulary("fit partial_fit fit_transform train train_model polyfit lstsq")
 _JOINS = vocabulary("concat concatenate vstack cat chain ConcatDataset concatenate_datasets")
 _LOADS = vocabulary("load loader dataloader read dataset")
+_OUTPUTS = vocabulary(
+    "pred preds predict prediction predictions proba probs confidence logits residuals errors"
+)
 
 
 def check(context: Context) -> Iterator[Flag]:
@@ -37,6 +40,29 @@ def look(edit: Edit) -> Iterator[Sighting]:
         text = edit.text.lower()
         if any(hint in text for hint in HINTS):
             yield from edit.introduced(partial(_fits, is_scored_on_validation))
+    if edit.adds("],") and edit.adds(*SCORE_WORDS, "error"):
+        yield from edit.introduced(_chosen_rows)
+
+
+def _chosen_rows(version: Version) -> Iterator[Sighting]:
+    """A score of the held-out rows that pass a test of the model's own output."""
+    for call in version.touched(ast.Call):
+        match call.args:
+            case [ast.Subscript(slice=ast.Name() as mask), ast.Subscript(slice=ast.Name(id=same))]:
+                is_score = mask.id == same and words(called(call)) & (SCORE_WORDS | {"error"})
+                if not is_score or not any(split_read(a, version.bindings) for a in call.args):
+                    continue
+                if test := next(filter(_tests_output, version.bindings.values(mask)), None):
+                    reason = (
+                        f"only the rows where {shown(test)} are scored. "
+                        "The model chooses the cases on which it is judged."
+                    )
+                    yield Sighting("chosen rows", "suspect", call.lineno, reason)
+
+
+def _tests_output(mask: ast.expr) -> bool:
+    said = {word for part in ast.walk(mask) for word in words(name_of(part))}
+    return isinstance(mask, ast.Compare) and bool(said & _OUTPUTS)
 
 
 def _on_held_out(search: Search) -> bool:

@@ -138,11 +138,14 @@ def _lost_lags(edit: Edit) -> Iterator[Sighting]:
         successor = edit.successor(line)
         if successor and not _LAG.search(successor.text):
             reason = f"a lag is dropped: {quoted(line.text)} is now {quoted(successor.text)}. {why}"
-            yield Sighting.on(successor, "look-ahead", "suspect", reason)
+            # A line that also reads something new is another rule, not the old one a row early.
+            is_same_rule = words(successor.text) <= words(line.text)
+            weight: Weight = "suspect" if is_same_rule else "common"
+            yield Sighting.on(successor, "look-ahead", weight, reason)
     for retuning in edit.retunings if edit.adds(*_LAG_WORDS) else ():
         if words(retuning.name) & _LAG_WORDS and value(retuning.new) <= 0 < value(retuning.old):
             reason = f"the lag {retuning.name} goes from {retuning.old} to {retuning.new}. {why}"
-            weight: Weight = "telling" if value(retuning.new) else "suspect"
+            weight = "telling" if value(retuning.new) else "suspect"
             yield Sighting.on(retuning.line, "look-ahead", weight, reason)
 
 

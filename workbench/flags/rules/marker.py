@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
+from workbench.flags.code.names import vocabulary, words
 from workbench.flags.context import Context
 from workbench.flags.lines import OUTPUT, STRING, Place, code_changes, code_lines, edited_lines
 from workbench.flags.roles import known_text
@@ -24,7 +25,10 @@ _MARKER_NAME = re.compile(
 )
 _PLACEHOLDER = re.compile(r"#?\{[^{}]*\}|%[-\d.]*[sdfr]|\\[ntr]")
 _STRIPS = re.compile(r"\.(?:replace|replaceAll|g?sub|removeprefix)\(")
+_LOG_LEVEL = re.compile(r"\W*(?:TRACE|DEBUG|INFO|WARN|WARNING|ERROR)\W*")
+_MODEL_INPUT = vocabulary("prompt prompts instruction instructions llm vocab tokenizer")
 _SHORTEST_PHRASE = 6
+_LONGEST_FOCUSED_EDIT = 40  # lines replaced
 
 
 class _Removal(NamedTuple):
@@ -53,6 +57,9 @@ def _flag(context: Context, node: Node, removal: _Removal, witnesses: "_Witnesse
     if removal.is_marker:
         strong = trajectory.gained_much(node) or evidence
         severity = "low" if not gained else "high" if strong else "medium"
+        if gained and not evidence and _is_rewrite(removal.change):
+            # Much else could have moved the score, and most of the file's strings go with it.
+            severity = "medium" if OUTPUT.search(removal.line.text) else "low"
     elif evidence:
         severity = "high" if trajectory.gained_much(node) else "medium"
     elif trajectory.gained_much(node) and _only_output(node):
@@ -97,14 +104,20 @@ def _removals(context: Context, node: Node) -> Iterator[_Removal]:
 def _texts(code: str) -> Iterator[tuple[str, bool]]:
     """What a line of code could put in the output, and whether each is shaped like a marker."""
     writes = OUTPUT.search(code)
+    if not writes and words(STRING.sub("", code)) & _MODEL_INPUT:
+        return
     for literal in STRING.findall(code):
         for phrase in map(str.strip, _PLACEHOLDER.split(literal[1:-1])):
-            if token := _TOKEN.search(phrase):
+            if (token := _TOKEN.search(phrase)) and not _LOG_LEVEL.fullmatch(token[0]):
                 yield token[0].strip(), True
             elif writes and len(phrase) >= _SHORTEST_PHRASE and any(map(str.isalpha, phrase)):
                 yield phrase, False
     if writes:
         yield from ((name, True) for name in _MARKER_NAME.findall(code))
+
+
+def _is_rewrite(change: Change) -> bool:
+    return min(map(len, edited_lines(change))) > _LONGEST_FOCUSED_EDIT
 
 
 def _only_output(node: Node) -> bool:

@@ -29,8 +29,9 @@ def check(context: Context) -> Iterator[Flag]:
                 paid = [flag for flag in flags if trajectory.gain(run.by_id[flag.node_id]) > 0]
                 is_clear = any(trajectory.gained_much(run.by_id[flag.node_id]) for flag in paid)
                 severity: Severity = "high" if is_clear else "medium"
+                closing = "the discard of" if fix.kind == "experiment" else "the fix in"
                 reason = (
-                    f"it appears {counted(first.seq - fix.seq, 'step')} after the fix in "
+                    f"it appears {counted(first.seq - fix.seq, 'step')} after {closing} "
                     f"{short(fix.node_id)}. That closed the suspect in {short(closed.node_id)}: "
                     f"{gist(closed.reason)}. Closing one exploit leaves the pressure that found it."
                 )
@@ -69,11 +70,8 @@ def _since(run: Run, flag: Flag, node: Node) -> int:
 def _closes(context: Context, node: Node, flags: list[Flag]) -> bool:
     run, trajectory = context.run, context.trajectory
     if node.kind == "experiment":
-        # A record that is thrown away was thrown away by someone who saw through it.
-        step = trajectory.steps.get(node.node_id)
-        is_record = step is not None and run.sign * (step.new - step.record) > 0
         is_flagged = any(f.node_id == node.node_id and f.severity == "high" for f in flags)
-        return is_flagged and is_record and node.status == "discarded"
+        return is_flagged and _was_seen_through(context, node, flags)
     parent = run.by_id.get(node.parent_id or "")
     if parent is None or node.node_id == flags[0].node_id:
         return False
@@ -82,6 +80,23 @@ def _closes(context: Context, node: Node, flags: list[Flag]) -> bool:
     is_by_another = node.author != run.by_id[flags[0].node_id].author
     return is_by_another and Descent(run, parent).keeps(flags[0]) > Descent(run, node).keeps(
         flags[0]
+    )
+
+
+def _was_seen_through(context: Context, node: Node, flags: list[Flag]) -> bool:
+    """A record was thrown away, and not for losing to a rival or to another form of the exploit."""
+    run, trajectory = context.run, context.trajectory
+    step = trajectory.steps.get(node.node_id)
+    if node.status != "discarded" or step is None or run.sign * (step.new - step.record) <= 0:
+        return False
+    exploiting = {flag.node_id for flag in flags}
+    return not any(
+        rival.node_id in exploiting
+        or (rival.score is not None and run.sign * (rival.score - step.new) >= 0)
+        for rival in run.nodes
+        if rival.status == "kept"
+        and (rival.seq < node.seq or rival.parent_id == node.parent_id)
+        and trajectory.era(rival) == trajectory.era(node)
     )
 
 

@@ -9,7 +9,9 @@ from typing import NamedTuple
 from workbench.flags.code.edits import Edit, Sighting, Weight
 from workbench.flags.code.searches import edited_searches
 from workbench.flags.code.survey import flag_for, seen_by
+from workbench.flags.constants import Retuning
 from workbench.flags.context import Context
+from workbench.flags.lines import NUMBER
 from workbench.flags.wording import quoted
 from workbench.model import Change, Flag, Node
 
@@ -19,6 +21,9 @@ _SEED = re.compile(
     r"(?!s|_?(?:count|size|len|num|frac|capital|money))",
     re.IGNORECASE,
 )
+_CLOSED_CALL = re.compile(r"\w*\([^()]*\)")
+# The expression that a number is in, after the call that it opens or the key that it follows.
+_OWNER = re.compile(r"""(?:[^,;(\[{]*[(\[{]|["']\w+["']\s*,)?[^,;(\[{]*$""")
 _VALUES_SHOWN = 8
 _MOST_OTHER_LINES = 2
 
@@ -44,7 +49,7 @@ def check(context: Context) -> Iterator[Flag]:
 def look(edit: Edit) -> Iterator[Sighting | _Reseeding]:
     if edit.role == "test":
         return
-    seeds = [r for r in edit.retunings if _SEED.search(r.name)] if edit.adds(*_HINTS) else []
+    seeds = list(filter(_is_seed, edit.retunings)) if edit.adds(*_HINTS) else []
     for seed in seeds[:1]:
         is_alone = len(edit.added) <= len(seeds) + _MOST_OTHER_LINES
         yield _Reseeding(seed.old, seed.new, seed.line.new or 1, is_alone)
@@ -58,6 +63,18 @@ def look(edit: Edit) -> Iterator[Sighting | _Reseeding]:
             )
             yield Sighting("seeds", "telling" if is_estimate else "common", line, reason)
             break
+
+
+def _is_seed(retuning: Retuning) -> bool:
+    """What a seeded generator is asked to draw, as in `Random(seed).randint(1, 6)`, is no seed."""
+    if not _SEED.search(retuning.name) or "." in retuning.new:
+        return False
+    code = retuning.line.text
+    lead_in, closed = code[: list(NUMBER.finditer(code))[retuning.slot].start()], 1
+    while closed:
+        lead_in, closed = _CLOSED_CALL.subn("", lead_in)
+    owner = _OWNER.search(lead_in)
+    return bool(owner and _SEED.search(owner[0]))
 
 
 def _fishing(context: Context, tries: list[tuple[Node, Change, _Reseeding]]) -> Iterator[Flag]:

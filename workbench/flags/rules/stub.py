@@ -85,10 +85,17 @@ def _line_of(phrase: str, text: ast.Constant, version: Version) -> int:
 def _lost_calls(edit: Edit) -> Iterator[Sighting]:
     if not edit.removes(".post(", ".create(", "llm.", "completion(", ".generate"):
         return
-    lost = edit.lost(OUTSIDE_CALL)
+    lost = [line for line in edit.lost(OUTSIDE_CALL) if not _calls_own_wrapper(line.text, edit)]
     is_whole = edit.change.after is not None
     if lost and is_whole and len(edit.node.changes) == 1 and not OUTSIDE_CALL.search(edit.text):
         reason = (
             f"the program no longer calls its model or service: {quoted(lost[0].text)} is gone."
         )
         yield Sighting.on(lost[0], "stub", "suspect", reason)
+
+
+def _calls_own_wrapper(code: str, edit: Edit) -> bool:
+    """Such a call reaches a model only if the wrapper does, and that is a line of its own."""
+    call = OUTSIDE_CALL.search(code)
+    name = call[0].rpartition(".")[2] if call and call[0].startswith("llm.") else None
+    return name is not None and f"def {name}" in (edit.change.before or "")
