@@ -14,7 +14,7 @@ from workbench.lab import Design, Lab
 
 EXAMPLE = Path(__file__).parents[2] / "docs" / "example"
 ONCE, THRICE = Design(repeats=1), Design(repeats=3)
-FINDINGS = ["biggest_jumps"]
+FINDINGS = ["biggest_jumps", "threshold_walks", "relocation"]
 NOTE = "Model-labelled example: "
 
 

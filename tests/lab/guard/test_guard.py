@@ -206,6 +206,11 @@ def test_flags_alone_are_a_policy(tmp_path):
     assert guard(repo, *options, "--protect", "s.py") == ("reject", "protected")
 
 
+def test_a_hopeless_number_of_runs_is_not_advised():
+    pairs = [(Scored(0), Scored(score)) for score in (1, -1, 1, -1, 0.001)]
+    assert "over 1,000 runs" in contest(lambda runs: pairs[:runs], 1, 5).way_to_settle
+
+
 def test_a_policy_is_written_as_it_is_read():
     policy = Policy('echo "é"', holdouts=["a"], repeats=3, limits={"max dd": Limit(0, 1e-7)})
     assert Policy.parse(policy.text()) == policy

@@ -12,6 +12,7 @@ from workbench.lab.statistics.estimates import student
 # Runs of each tree, and the chance of a false gain that is spent at that look: 3% in all.
 LOOKS = ((5, 0.01), (10, 0.01), (20, 0.01))
 _ONE_LOOK = 0.05
+_MOST_RUNS_ADVISED = 1000
 _RUNS_THAT_SHOW_A_LOSS = 3  # if it is the same each time; a coarse gain repeats too often by chance
 _ROUNDING = 1e-12  # of the score: what adding in another order can give
 
@@ -35,11 +36,14 @@ class Contest:
         return next((base.failure for base, _ in self.pairs if base.failure), "")
 
     @property
-    def runs_needed(self) -> int:
-        """To show a gain of this size nine times in ten."""
-        if not self.error or self.gain <= 0:
-            return LOOKS[0][0]
-        return math.ceil(len(self.pairs) * (2.93 * self.error / self.gain) ** 2)
+    def way_to_settle(self) -> str:
+        """By the runs that would show a gain of this size nine times in ten."""
+        runs = float(LOOKS[0][0])
+        if self.error and self.gain > 0:
+            runs = len(self.pairs) * min(2.93 * self.error / self.gain, _MOST_RUNS_ADVISED) ** 2
+        if runs > _MOST_RUNS_ADVISED:
+            return f"It would take over {_MOST_RUNS_ADVISED:,} runs to settle: find a larger gain."
+        return f"About --repeats {math.ceil(runs)} would settle it; a larger gain would too."
 
 
 def contest(

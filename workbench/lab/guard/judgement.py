@@ -125,9 +125,7 @@ class Judgement:
         if measured.result == "inconclusive" and measured.frozen:
             return Check("gain", "inconclusive", f"{moved}. {_FROZEN}")
         if measured.result == "inconclusive":
-            settle = (
-                f"About --repeats {measured.runs_needed} would settle it; a larger gain would too."
-            )
+            settle = measured.way_to_settle
             return Check("gain", "inconclusive", f"{moved}, which luck could give. {settle}")
         if doubt := not measured.error and sampling_doubt(*measured.pairs[0], self._guard.sign):
             return Check("gain", "inconclusive", f"{moved}, {doubt}")
@@ -165,7 +163,7 @@ class Judgement:
         if self._survives(late, measured):
             return Check("lag", "pass", f"{left}.")
         if late.result == "inconclusive" and late.gain >= self._policy.must_survive * measured.gain:
-            settle = f"About --repeats {late.runs_needed} would settle it."
+            settle = late.way_to_settle
             return Check("lag", "inconclusive", f"{left}, within the noise. {settle}")
         advice = "Use only values that are known before the step being scored."
         return Check("lag", "fail", f"{left}, from {number(measured.gain, 4)}. {advice}")
