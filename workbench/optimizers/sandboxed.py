@@ -84,9 +84,12 @@ class SandboxedAgent:
         """The folder that the agent gets beside its source, read-only."""
         (kit / "bin").mkdir(parents=True)
         (kit / "brief.json").write_text(briefing(task, self._evals) + "\n")
+        # Only the interpreter's own name is mounted, and that may be python3.11 alone.
+        python = f'{shlex.quote(str(self._python.program))} "$@"'
         evaluate = self._helper(AGENTS / "evaluate.py", _ADDRESS + grade_path)
-        (kit / "bin/evaluate").write_text(f"#!/bin/sh\nexec {evaluate}\n")
-        (kit / "bin/evaluate").chmod(0o755)
+        for name, line in {"evaluate": evaluate, "python": python, "python3": python}.items():
+            (kit / "bin" / name).write_text(f"#!/bin/sh\nexec {line}\n")
+            (kit / "bin" / name).chmod(0o755)
 
     def _job(self, task: Task, tree: Path, kit: Path, socket: str) -> Job:
         there = shlex.quote(str(kit))
