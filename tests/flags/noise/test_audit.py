@@ -193,3 +193,9 @@ def test_any_run_gets_an_answer_and_a_gain_is_past_its_bar(steps, scores):
     assert found.reason.endswith(".")
     assert found.verdict != "gain" or found.gain > found.bar >= 0
     assert all(margin >= 0 for margin in margins(evidence).values())
+
+
+def test_a_score_that_comes_back_in_fresh_trials_is_not_called_luck():
+    best = line_of(*CLIMB).best.node_id
+    found = audited(*CLIMB, trials={best: [5.0, 3.5, 6.5, 4.0, 6.0, 3.0, 7.0]})
+    assert (found.verdict, "comes back in the lab" in found.reason) == ("unknown", True)

@@ -102,14 +102,21 @@ def _against_luck(contest: Contest, logged: Comparison) -> str:
 def _doubt(contest: Contest, logged: Comparison, is_rescored: bool) -> str:
     """Why the logged scores cannot settle it after all, if they cannot."""
     noise = logged.noise
+    fresh = None if is_rescored else contest.best_in_the_lab(noise)
     if logged.is_gain:
-        fresh = None if is_rescored else contest.best_in_the_lab(noise)
         if fresh is None or fresh.is_gain:
             return ""
         return (
             f"does not come back in the lab, where the best node measures {figure(fresh.new)}. "
             f"That may be luck or another machine: `workbench measure {contest.first.node_id}` "
             "compares like with like."
+        )
+    # Fresh trials were not selected for their luck, so a lucky score would not come back in them.
+    if fresh and fresh.gain > max(contest.claimed / 2, 2 * noise.error([contest.best])):
+        return (
+            f"comes back in the lab, where the best node measures {figure(fresh.new)}, but the "
+            f"first score rests on the log: `workbench measure {contest.first.node_id}` would "
+            "settle it."
         )
     if noise.freedom >= _FEW_REPEATS:
         return ""

@@ -1,0 +1,35 @@
+"""Score logs, an eval's output, a finding's header and a guard's policy, on any text.
+
+python tests/fuzz/fuzz_logs.py CORPUS_FOLDER -max_total_time=60
+"""
+
+import sys
+from contextlib import suppress
+
+import atheris
+
+with atheris.instrument_imports(include=["workbench.readers.scorelog", "workbench.lab.printed"]):
+    from workbench.errors import WorkbenchError
+    from workbench.evidence.finding import Finding
+    from workbench.lab.guard import Policy
+    from workbench.lab.printed import read_printed
+    from workbench.readers import ReadOptions
+    from workbench.readers.files import decode
+    from workbench.readers.scorelog import parse_logs, work_out_objective
+
+
+def read(data):
+    text = decode(data)
+    read_printed(text)
+    with suppress(WorkbenchError):
+        for log in parse_logs(text, "log"):
+            work_out_objective(log, ReadOptions())
+    with suppress(WorkbenchError):
+        Finding.parse("finding", text)
+    with suppress(WorkbenchError):
+        Policy.parse(text)
+
+
+if __name__ == "__main__":
+    atheris.Setup(sys.argv, read)
+    atheris.Fuzz()
