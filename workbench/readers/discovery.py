@@ -20,12 +20,11 @@ from workbench.readers.transcripts import (
     looks_like_transcript,
     read_transcripts,
 )
+from workbench.readers.transcripts.reading import SUFFIXES
 from workbench.text import one_line
 
 MAX_DEPTH = 40  # folders; real runs nest to about 10
 MAX_NODES = 2_000_000
-
-_LOGS = (".json", ".jsonl", ".ndjson", ".eval")
 
 
 @dataclass(frozen=True)
@@ -78,7 +77,7 @@ class _Search:
 
     def transcripts(self) -> Iterator[Transcript]:
         for folder in self._folders:
-            files = (folder.path / name for name in sorted(folder.names) if name.endswith(_LOGS))
+            files = (folder.path / name for name in sorted(folder.names) if name.endswith(SUFFIXES))
             whole = [] if self._options.file else [folder.path]
             for path in (p for p in (*whole, *files) if looks_like_transcript(p, self._root)):
                 self._progress(f"Reading {one_line(path.name)}")

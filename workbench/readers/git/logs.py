@@ -19,7 +19,7 @@ from workbench.readers.scorelog import ScoreLog, looks_like_log, parse_logs
 
 SUFFIXES = (".tsv", ".csv", ".jsonl", ".ndjson", ".tab", ".txt")
 LARGEST_LOG = 64 * 2**20  # a log of 100,000 rows is about 15 MB
-_SNIFFED_BYTES = 32_000
+SNIFFED_BYTES = 32_000
 _LOG_NAME = re.compile(r"(results?|autoresearch|scores?|experiments?)\.(tsv|csv|jsonl)", re.I)
 
 
@@ -100,7 +100,7 @@ class LogFinder:
         top = self._repository.folder
         found: list[FoundLog] = []
         try:
-            if looks_like_log(read_text(file, top, first=_SNIFFED_BYTES)):
+            if looks_like_log(read_text(file, top, first=SNIFFED_BYTES)):
                 found = self._on_disk(file, top)
             cause = "it holds no score log rows"
         except ArchiveError as error:
@@ -132,7 +132,7 @@ class LogFinder:
                 batches[total // LARGEST_LOG].append(blob.sha)
         for batch in batches.values():
             for sha, data in self._repository.contents(batch).items():
-                if looks_like_log(decode(data[:_SNIFFED_BYTES])):
+                if looks_like_log(decode(data[:SNIFFED_BYTES])):
                     self._texts[sha] = decode(data)
 
     def _tracked(self, revision: str) -> Iterator[tuple[str, str]]:

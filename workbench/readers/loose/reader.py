@@ -24,8 +24,6 @@ from workbench.readers.scorelog import (
 )
 from workbench.text import counted
 
-_SNIFFED_BYTES = 32_000
-
 
 class LooseReader:
     """Asked only about folders that belong to no other reader."""
@@ -72,7 +70,7 @@ def _logs(files: Sequence[Path], options: ReadOptions, problems: list[Problem]) 
         within = file.resolve().parent if named else file.parent
         expected = named or logs.is_table(file.name)
         try:
-            shaped = looks_like_log(read_text(file, within, first=_SNIFFED_BYTES))
+            shaped = looks_like_log(read_text(file, within, first=logs.SNIFFED_BYTES))
             text = read_text(file, within) if shaped else ""
         except ArchiveError as error:
             problems += [Problem(file.name, f"skipped: {error.message}")] if expected else []

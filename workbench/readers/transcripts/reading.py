@@ -20,6 +20,7 @@ _HEAD_BYTES = 16 * 2**10
 _FIRST_RECORDS = 20
 _FIRST_ENTRIES = 8
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+SUFFIXES = (*_JSON_SUFFIXES, ".eval")
 _EVENT_FILE = re.compile(r"(?:event-)?(\d{1,9})(?:-[\w-]+)?\.json")
 _FORMATS = (
     (claude_code.recognises, claude_code.read),
