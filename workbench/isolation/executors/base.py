@@ -1,0 +1,43 @@
+"""What every executor promises."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from threading import Event, Thread
+from typing import Protocol, TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+class Executor(Protocol):
+    name: str
+
+    def run(
+        self, work: Callable[[T, Event], R], items: Sequence[T], cancel: Event
+    ) -> Iterator[tuple[int, R]]:
+        """Each item's index and result, as it ends.
+
+        `work` is a module-level function that starts its own sandbox; items and results pickle.
+        If a machine is lost, its items are run again, so `work` stores nothing itself.
+        After `cancel` no more is started, and the event of each running item is set.
+        An exception of `work` stops the other items, and is then raised here.
+        """
+
+    def close(self) -> None: ...
+
+
+@contextmanager
+def following(cancel: Event) -> Iterator[Event]:
+    """An event for one batch: `cancel` sets it, yet setting it leaves `cancel` alone."""
+    stop = Event()
+
+    def watch() -> None:
+        while not (cancel.is_set() or stop.wait(0.02)):
+            pass
+        stop.set()
+
+    Thread(target=watch, daemon=True).start()
+    try:
+        yield stop
+    finally:
+        stop.set()
