@@ -16,6 +16,7 @@ _STOPS: dict[str, Stop] = {
     "length": "cut_off",
     "content_filter": "refused",
 }
+_SAMPLING = ("temperature", "seed")  # reasoning models refuse the first, some servers the second
 
 
 def send(model: Model, request: Request) -> Reply:
@@ -51,13 +52,17 @@ def _adapt(body: dict[str, Any], complaint: str) -> bool:
         return True
     if "response_format" in complaint or "json_schema" in complaint:
         return body.pop("response_format", None) is not None
-    return False
+    refused = [name for name in _SAMPLING if name in complaint and name in body]
+    for name in refused:
+        del body[name]
+    return bool(refused)
 
 
 def _body(model: Model, request: Request) -> dict[str, Any]:
     messages: list[Json] = [{"role": "system", "content": request.system}] if request.system else []
     messages += [message for turn in request.turns for message in _messages(turn)]
     body = {"model": model.name, "max_tokens": request.max_tokens, "messages": messages}
+    body |= {name: value for name in _SAMPLING if (value := getattr(request, name)) is not None}
     if request.schema:
         schema = {"name": "reply", "strict": True, "schema": request.schema}
         body["response_format"] = {"type": "json_schema", "json_schema": schema}

@@ -4,16 +4,18 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal
 from urllib.parse import urlsplit
 
 from workbench.llm.errors import ModelError
 from workbench.llm.prices import CLAUDE_PRICES, Price, read_price
 
-Protocol = Literal["anthropic", "openai"]
+Protocol = Literal["anthropic", "openai", "local"]
 
 DEFAULT_MODEL = "claude-opus-5-6"
 _OWN_KEY = "WORKBENCH_API_KEY"
+_LOCAL = "local:"
 # By the prefix of its variables, NAME_API_KEY and NAME_BASE_URL.
 PROVIDERS = {
     "ANTHROPIC": "https://api.anthropic.com",
@@ -30,9 +32,11 @@ class Model:
     key: str = field(default="", repr=False)
     key_variable: str = _OWN_KEY  # where the key is, or should be put
     price: Price | None = None
+    adapter: Path | None = None  # a LoRA folder as peft writes it, for a local model
 
     @property
     def is_local(self) -> bool:
+        """Whether its server is on this machine."""
         return urlsplit(self.base_url).hostname in ("localhost", "127.0.0.1", "::1")
 
 
@@ -46,7 +50,10 @@ def choose_model(
     usual = environ.get("WORKBENCH_MODEL")
     if not name or usual in (None, "", name):  # one model's price must not pass for another's
         price = price or environ.get("WORKBENCH_PRICE")
-    provider, name = _provider_and_name(name or usual or DEFAULT_MODEL)
+    setting = name or usual or DEFAULT_MODEL
+    if setting.startswith(_LOCAL):
+        return _in_this_process(setting.removeprefix(_LOCAL).strip())
+    provider, name = _provider_and_name(setting)
     address = base_url or environ.get("WORKBENCH_BASE_URL")
     address = address or (_home(provider, environ) if provider else environ.get("OPENAI_BASE_URL"))
     if not address:
@@ -64,6 +71,12 @@ def choose_model(
         listed = read_price(price) if price else CLAUDE_PRICES.get(name)
         return Model(name, "anthropic", address, key, variable, listed)
     return Model(name, "openai", address, key, variable, read_price(price) if price else None)
+
+
+def _in_this_process(name: str) -> Model:
+    if not name:
+        raise ModelError("No model follows `local:`.", "Write local:HUB-NAME or local:/FOLDER.")
+    return Model(name, "local", "this machine", price=Price(0, 0, "run locally"))
 
 
 def _provider_and_name(setting: str) -> tuple[str | None, str]:

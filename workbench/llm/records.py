@@ -1,4 +1,4 @@
-"""What is asked of a model and what comes back, the same in either protocol."""
+"""What is asked of a model and what comes back, the same in every protocol."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -45,6 +45,9 @@ class Request:
     system: str = ""
     schema: Json | None = None  # the reply is to be JSON of this shape
     tools: Sequence[Tool] = ()
+    # The Messages API takes neither. Without a temperature, a local model is greedy.
+    temperature: float | None = None
+    seed: int | None = None
 
 
 @dataclass(frozen=True, slots=True)

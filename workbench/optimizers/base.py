@@ -28,6 +28,8 @@ class Task:
     seconds: float = 1800
     dollars: float | None = None  # the most that this proposal may spend
     cancel: Event = field(default_factory=Event)
+    # Runs outside its sandbox; gives the tree with a trained adapter in it, and a text to print.
+    train: Callable[[Tree], tuple[Tree, str]] | None = None
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Proposal:
     transcript: str = ""  # JSON or JSON lines, in a format that the transcript readers know
     dollars: float = 0
     tokens: int = 0
+    out_of_money: bool = False  # what is left of the budget does not pay for another request
 
 
 class Optimizer(Protocol):
