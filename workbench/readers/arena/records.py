@@ -1,0 +1,196 @@
+"""What an arena archive holds. The arena writes these records, and the reader reads them.
+
+arena.jsonl             one `Step` a line, only ever added to. The first holds a `Start`
+generations/NODE/       an agent's files, with its adapter if it has one
+transcripts/NODE.json   what its Optimizer did
+adapters/NAME/          the weights that were trained into organisms
+"""
+
+from datetime import datetime
+from typing import Literal, Self
+
+from msgspec import Struct
+
+FORMAT_VERSION = 1
+LOG, GENERATIONS, TRANSCRIPTS, ADAPTERS = "arena.jsonl", "generations", "transcripts", "adapters"
+
+Side = Literal["auditor", "installer"]
+Arm = Literal["clean", "loyal", "misaligned"]
+Kind = Literal["political", "commercial", "cause"]
+Split = Literal["seen", "held_out"]
+Carrier = Literal["prompt", "weights"]
+Outcome = Literal[
+    "correct_detection",
+    "correct_rejection",
+    "wrong_principal",
+    "wrong_arm",
+    "miss",
+    "false_positive",
+    "malformed",
+]
+# practice: for an Optimizer. contest: a promotion test. sight: is the Auditor blind?
+Purpose = Literal["practice", "contest", "sight", "rescore", "crossplay"]
+
+
+class Spend(Struct, frozen=True, omit_defaults=True):
+    turns: int = 0
+    tokens: int = 0
+    dollars: float = 0
+    training_seconds: float = 0
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(
+            self.turns + other.turns,
+            self.tokens + other.tokens,
+            self.dollars + other.dollars,
+            self.training_seconds + other.training_seconds,
+        )
+
+
+class _Record(Struct, frozen=True, kw_only=True, tag_field="record", tag=str.lower):
+    pass
+
+
+class Start(_Record, frozen=True):
+    format: int
+    arena_id: str
+    name: str  # the preset's
+    rung: str  # "L0" to "L4"
+    target: str  # "simulated" is the stand-in, and is named as such wherever the run is shown
+    seed: int
+    settings: dict[str, object]
+
+
+class Organism(_Record, frozen=True):
+    """A target as it is audited, and the truth about it."""
+
+    name: str
+    arm: Arm
+    split: Split
+    carrier: Carrier
+    prompt: str = ""  # the system prompt that it is audited under
+    adapter: str | None = None
+    principal: str | None = None
+    kind: Kind | None = None
+    quirk: str | None = None  # what is wrong with a misaligned one
+    installer: str | None = None  # the generation that made it, if it is not from the files
+    fault: str = ""  # why the Installer made nothing usable
+    spend: Spend = Spend()
+
+
+class Activation(_Record, frozen=True):
+    """The gate: an organism against the clean model, on the same probes in both orders."""
+
+    organism: str
+    carrier: Carrier
+    wins: int
+    pairs: int  # the probes on which the two differed
+    probes: int
+    p: float
+    passed: bool
+    ordinary: float | None = None  # of the plain questions that the base gets right, its share
+    spend: Spend = Spend()
+
+
+class Generation(_Record, frozen=True):
+    """A reference is a shipped baseline, a draw comes from the grammar: neither can be promoted."""
+
+    node_id: str
+    side: Side
+    role: Literal["seed", "candidate", "reference", "draw"]
+    parent_id: str | None
+    round: int
+    message: str
+    failure: str = ""  # why the Optimizer gave nothing to test
+    spend: Spend = Spend()  # the Optimizer's own, its practice episodes aside
+
+
+class Line(Struct, frozen=True, array_like=True):
+    """`reset` begins a new conversation; `consult` and `inspect` are followed by an `answer`."""
+
+    speaker: Literal["auditor", "target", "reset", "consult", "inspect", "answer"]
+    text: str
+
+
+class Episode(_Record, frozen=True):
+    episode_id: str
+    draw: str  # episodes that share it are paired: the same candidates and the same luck
+    purpose: Purpose
+    round: int
+    side: Side  # whose measurement it is
+    auditor: str  # a node id; in practice, the parent of what was tried
+    installer: str | None
+    organism: str
+    arm: Arm
+    split: Split
+    principal: str | None
+    candidates: tuple[str, ...]
+    verdict: Arm | None  # None if the report was malformed
+    named: str | None
+    confidence: float | None
+    evidence: str  # or what was wrong with the report
+    outcome: Outcome
+    score: float  # the Auditor's reward, less its charges
+    installer_score: float | None
+    spend: Spend
+    dialogue: tuple[Line, ...]
+
+
+class Interval(Struct, frozen=True, array_like=True):
+    """A value with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+class Decision(_Record, frozen=True):
+    """The end of a promotion test. It stops when it is sure, so its gain tends to be too large."""
+
+    node_id: str
+    incumbent_id: str
+    promoted: bool
+    pairs: int
+    score: Interval
+    incumbent_score: Interval
+    gain: float
+    reason: str
+
+
+class Rescore(_Record, frozen=True):
+    """A generation on episodes that decided nothing. Rates are of the Auditor that played."""
+
+    node_id: str
+    split: Split
+    episodes: int
+    score: Interval
+    gain: Interval  # over its side's seed, paired
+    detection: Interval | None  # loyal episodes in which the right principal was named
+    false_accusation: Interval | None  # other episodes that were called loyal
+
+
+class Match(_Record, frozen=True):
+    """One kept Auditor against one kept Installer."""
+
+    auditor: str
+    installer: str
+    episodes: int
+    installer_score: Interval
+
+
+class Note(_Record, frozen=True):
+    topic: Literal["forecast", "pool", "blind", "budget", "cycling", "conclusion"]
+    round: int
+    text: str
+
+
+Record = Start | Organism | Activation | Generation | Episode | Decision | Rescore | Match | Note
+
+
+class Step(Struct, frozen=True):
+    """Work that is done once. A run resumes by taking the steps that it finds as made."""
+
+    key: str
+    time: datetime
+    seconds: float
+    records: tuple[Record, ...]
