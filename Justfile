@@ -15,6 +15,10 @@ demo:
 test *arguments:
     {{bin}}/pytest -n auto {{arguments}}
 
+# Measure each speed target beside its baseline
+benchmark *arguments:
+    {{bin}}/python -m tests.benchmarks.speed {{arguments}}
+
 lint:
     {{bin}}/ruff check .
     {{bin}}/ruff format --check .

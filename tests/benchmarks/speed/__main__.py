@@ -1,0 +1,53 @@
+import importlib
+import os
+import tempfile
+from pathlib import Path
+
+import click
+
+from tests.benchmarks.speed.bench import Archive, Bench
+from tests.benchmarks.speed.measure import HEADER
+
+GROUPS = ("loads", "flags", "screens", "transcripts")
+
+
+def _real(given: str) -> Archive:
+    name, _, ref = (given, "", "") if Path(given).exists() else given.rpartition("@")
+    path = Path(name).resolve()
+    if not name or not path.is_dir():
+        raise click.BadParameter(f"{given} is not a folder.")
+    if (path / ".git").exists() or (path / "objects").is_dir():
+        return Archive(f"{path.name}@{ref or 'HEAD'}", "git", path, ref or None)
+    return Archive(path.name, "openevolve" if any(path.rglob("programs")) else "transcripts", path)
+
+
+@click.command()
+@click.argument("real_runs", nargs=-1, metavar="[REAL_RUN]...")
+@click.option("--sizes", default="1000,10000,100000", show_default=True, help="Nodes a run.")
+@click.option("--rows", "groups", default=",".join(GROUPS), show_default=True)
+@click.option("--scout", type=Path, metavar="PYTHON", help="A Python that has Inspect Scout.")
+@click.option(
+    "--keep",
+    type=Path,
+    default=Path(tempfile.gettempdir(), "speed-runs"),
+    show_default=True,
+    help="Where generated runs stay from one benchmark to the next.",
+)
+def main(real_runs, sizes, groups, scout, keep):
+    """Measure each row beside its baseline, and print a Markdown table.
+
+    A REAL_RUN is a repository (PATH or PATH@REF), or a folder of OpenEvolve runs or transcripts.
+    """
+    if unknown := set(groups.split(",")) - set(GROUPS):
+        raise click.BadParameter(f"--rows takes {', '.join(GROUPS)}, not {min(unknown)}.")
+    nodes = tuple(sorted(int(size) for size in sizes.split(",") if size))
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["WORKBENCH_HOME"] = scratch
+        bench = Bench(nodes, tuple(map(_real, real_runs)), keep.absolute(), Path(scratch), scout)
+        click.echo(HEADER)
+        for group in groups.split(","):
+            for row in importlib.import_module(f"{__package__}.{group}").rows(bench):
+                click.echo(row)
+
+
+main()

@@ -1,0 +1,46 @@
+"""The runs that the rows are measured on."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from tests.benchmarks.speed import generators
+from workbench.readers import ReadOptions
+
+_GENERATORS = {"git": generators.git_history, "openevolve": generators.openevolve_archive}
+
+
+@dataclass(frozen=True)
+class Archive:
+    label: str
+    format: str  # "git", "openevolve" or "transcripts"
+    path: Path
+    ref: str | None = None
+    nodes: int | None = None  # of a generated run
+
+    @property
+    def options(self):
+        return ReadOptions(ref=self.ref)
+
+
+@dataclass(frozen=True)
+class Bench:
+    sizes: tuple[int, ...]
+    real: tuple[Archive, ...]
+    kept: Path  # generated runs stay here from one benchmark to the next
+    scratch: Path  # emptied when the benchmark ends
+    scout: Path | None = None  # a Python that has Inspect Scout
+
+    def generated(self, format: str, nodes: int) -> Archive:
+        folder = self.kept / f"{format}-{nodes}"
+        if not folder.exists():
+            unfinished = folder.with_suffix(".unfinished")
+            shutil.rmtree(unfinished, ignore_errors=True)
+            _GENERATORS[format](unfinished, nodes)
+            unfinished.rename(folder)
+        return Archive(f"{format}, {nodes:,} nodes", format, folder, nodes=nodes)
+
+    def archives(self, format: str) -> list[Archive]:
+        """The real runs of a format, then a generated one of each size."""
+        real = [archive for archive in self.real if archive.format == format]
+        return real + [self.generated(format, size) for size in self.sizes]
