@@ -34,3 +34,12 @@ def model_server(monkeypatch):
         for name, value in server.environment().items():
             monkeypatch.setenv(name, value)
         yield server
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
+    """A local `Model` with random weights. Its name is its folder."""
+    from tests.tiny_model import make_tiny_model
+    from workbench.llm import choose_model
+
+    return choose_model(f"local:{make_tiny_model(tmp_path_factory.mktemp('tiny'))}")

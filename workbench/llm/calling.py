@@ -6,13 +6,15 @@ from collections.abc import Callable
 from dataclasses import replace
 from threading import Event
 
+from workbench.extras import how_to_install
 from workbench.llm.attempts import AttemptError
 from workbench.llm.budget import Budget, estimate
 from workbench.llm.errors import ModelError, OverBudgetError
+from workbench.llm.local.files import check_installed
 from workbench.llm.models import PROVIDERS, Model
 from workbench.llm.records import Reply, Request, Usage
 
-_MODULES = {"anthropic": "claude", "openai": "compatible"}
+_MODULES = {"anthropic": "claude", "openai": "compatible", "local": "local"}
 _ATTEMPTS = 5
 _FIRST_WAIT, _LONGEST_WAIT = 0.5, 120.0
 
@@ -55,6 +57,8 @@ def complete(
 
 def check_ready(model: Model) -> None:
     """Raise if a key or a package is missing. Nothing is sent."""
+    if model.protocol == "local" or model.adapter:
+        check_installed(model)
     if not model.key and (model.protocol == "anthropic" or model.base_url in PROVIDERS.values()):
         raise ModelError(
             f"There is no API key for {model.name} at {model.base_url}.",
@@ -69,7 +73,7 @@ def _sender(model: Model) -> Callable[[Model, Request], Reply]:
     except ImportError as error:
         raise ModelError(
             f"Calling {model.name} needs the package {error.name}, which is not installed.",
-            "Install the workbench with its `review` extra: pip install '.[review]'",
+            how_to_install("review"),
         ) from None
     send: Callable[[Model, Request], Reply] = module.send
     return send
