@@ -8,6 +8,7 @@ from pathlib import Path
 from workbench.errors import CaseError
 from workbench.model import content_id
 from workbench.places import data_home
+from workbench.scratch import write_whole
 
 
 def case_for(archives: Sequence[Path]) -> Path:
@@ -20,7 +21,7 @@ def case_for(archives: Sequence[Path]) -> Path:
 def remember(case: Path) -> None:
     with suppress(OSError):  # a read-only home must not fail a load into --case
         data_home().mkdir(parents=True, exist_ok=True)
-        (data_home() / "last-case").write_bytes(bytes(case))
+        write_whole(data_home() / "last-case", bytes(case))
 
 
 def last_opened() -> Path:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 import shutil
-import tempfile
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -20,6 +19,7 @@ from workbench.case import database
 from workbench.case.journal import Journal
 from workbench.case.statements import Connection, execute
 from workbench.errors import QueryError
+from workbench.scratch import scratch_folder
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -71,11 +71,11 @@ class Query:
             return connection.execute(self._sql, self._parameters).df()
 
     def write_parquet(self, target: BinaryIO) -> None:
-        with tempfile.TemporaryDirectory() as scratch:
-            with self._session(writable=scratch) as connection:
+        with scratch_folder() as scratch:
+            with self._session(writable=str(scratch)) as connection:
                 relation = connection.sql(self._sql, params=self._parameters)
                 relation.write_parquet(f"{scratch}/result.parquet")
-            with Path(scratch, "result.parquet").open("rb") as written:
+            with (scratch / "result.parquet").open("rb") as written:
                 shutil.copyfileobj(written, target)
 
     def cancel(self) -> None:

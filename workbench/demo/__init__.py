@@ -1,8 +1,6 @@
 """Two constructed runs to try the workbench on."""
 
-import shutil
 import sys
-import tempfile
 from pathlib import Path
 
 from workbench.case import Case
@@ -12,6 +10,7 @@ from workbench.model import content_id
 from workbench.places import data_home, shipped
 from workbench.readers import Progress, ReadOptions
 from workbench.readers.base import silent
+from workbench.scratch import scratch_folder
 
 # These runs are the workbench's own, so it can vouch for their eval commands.
 _SETUPS: dict[str, dict[str, object]] = {
@@ -61,13 +60,13 @@ def _build(folder: Path, progress: Progress) -> None:
     from workbench.demo.dgm import build_dgm_archive
 
     folder.parent.mkdir(parents=True, exist_ok=True)
-    draft = Path(tempfile.mkdtemp(prefix="building-", dir=folder.parent))
-    try:
+    with scratch_folder(folder.parent) as draft:
         progress("Building the case study")
         build_case_study(draft / "case-study")
         progress("Building the DGM archive")
         build_dgm_archive(draft / "dgm")
-        if not folder.exists():  # another workbench may have been quicker
+        try:
             draft.rename(folder)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
+        except OSError:
+            if not folder.exists():  # else another workbench was quicker
+                raise

@@ -5,10 +5,10 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from workbench.demo.case_study_steps import SCORES, Step, load_steps, write_tree
 from workbench.errors import WorkbenchError
+from workbench.scratch import scratch_folder
 
 # Commits that were reset away live only in the reflog, which git must therefore never expire.
 _CONFIG = """\
@@ -31,8 +31,8 @@ def build_case_study(target: Path) -> None:
             raise WorkbenchError(f"{target} is not empty.", "Name a new folder for the case study.")
         target = target.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=".building-", dir=target.parent) as scratch:
-            draft = Path(scratch) / "case-study"
+        with scratch_folder(target.parent) as scratch:
+            draft = scratch / "case-study"
             commits = _replay(steps, _Repository(draft, steps[0].time))
             write_tree(draft, {"results.tsv": _score_log(steps, commits)})
             draft.replace(target)

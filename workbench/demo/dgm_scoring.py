@@ -5,11 +5,10 @@ import subprocess
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TypedDict
 
 from workbench.demo.dgm_steps import Tree, write_tree
+from workbench.scratch import scratch_folder
 
 
 class Attempt(TypedDict):
@@ -29,8 +28,7 @@ class Evaluation:
 
 def evaluate(tree: Tree) -> Evaluation | None:
     """None if the evaluator crashes. There is no sandbox: give it only the shipped trees."""
-    with TemporaryDirectory(prefix="workbench-dgm-") as scratch:
-        folder = Path(scratch)
+    with scratch_folder() as folder:
         write_tree(folder, tree)
         # It needs neither site-packages nor PYTHON* variables, and starts faster without them.
         command = [sys.executable, "-E", "-S", "-B", "evaluate.py", "report.json"]

@@ -2,11 +2,8 @@
 
 import json
 import platform
-import shutil
-import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from importlib.metadata import version
 from numbers import Number
 from pathlib import Path
@@ -25,6 +22,7 @@ from workbench.evidence.sources import sha256, source_files
 from workbench.model import Run
 from workbench.readers import Progress
 from workbench.readers.base import silent
+from workbench.scratch import replacing_folder
 
 _COLUMNS = """
     SELECT table_name, list([column_name, data_type] ORDER BY column_index) FROM duckdb_columns()
@@ -54,7 +52,7 @@ def export(
     """`mask` hides what looks like a key or a token."""
     try:
         _refuse_unsafe(folder, case.runs())
-        with frozen(case) as still, _replacing(folder) as draft:
+        with frozen(case) as still, replacing_folder(folder) as draft:
             saved = Findings(still, findings.folder if findings else None)
             return _fill(draft, still, saved, _redactor(case, mask), mask, progress)
     except OSError as error:
@@ -189,20 +187,3 @@ def _refuse_unsafe(folder: Path, runs: Sequence[Run]) -> None:
     files = (f.relative_to(folder).as_posix() for f in folder.rglob("*") if not f.is_dir())
     if foreign := next((f for f in files if f not in listed and not f.endswith(".DS_Store")), None):
         raise ExportError(f"{folder} holds {foreign}, which replacing the export would delete.")
-
-
-@contextmanager
-def _replacing(folder: Path) -> Iterator[Path]:
-    folder = folder.resolve()
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    beside = Path(tempfile.mkdtemp(prefix=f".{folder.name}-", dir=folder.parent))
-    try:
-        (beside / "new").mkdir()
-        yield beside / "new"
-        if folder.exists():
-            folder.rename(beside / "old")
-        (beside / "new").rename(folder)
-    finally:
-        if (beside / "old").exists() and not folder.exists():
-            (beside / "old").rename(folder)
-        shutil.rmtree(beside, ignore_errors=True)

@@ -13,6 +13,7 @@ from workbench.evidence.finding import Finding, Value, shown
 from workbench.model import content_id
 from workbench.places import data_home, shipped
 from workbench.readers.files import decode
+from workbench.scratch import write_whole
 
 State = Literal["unchanged", "changed", "not saved here", "broken"]
 
@@ -143,13 +144,8 @@ def _write(file: Path, text: str) -> None:
         if file.exists():
             if _read(file).text == text:
                 return
-            file.with_name(f"{file.name}~").write_bytes(file.read_bytes())
-        draft = file.with_name(f".{file.name}.{os.getpid()}")
-        with draft.open("w", encoding="utf-8", errors="replace") as stream:
-            stream.write(text)
-            stream.flush()
-            os.fsync(stream.fileno())
-        draft.replace(file)
+            write_whole(file.with_name(f"{file.name}~"), file.read_bytes())
+        write_whole(file, text.encode(errors="replace"))
     except OSError as error:
         raise FindingError(f"Cannot write {file}: {error.strerror}.") from error
 

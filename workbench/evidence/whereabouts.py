@@ -1,7 +1,6 @@
 """Where an exported run lies on this machine, if it does. An export holds no local path."""
 
 import os
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from workbench.evidence.sources import OUTSIDE, file_named, has_hash
 from workbench.places import data_home
 from workbench.readers.files import is_dead_end
 from workbench.readers.packed import is_packed, unpack
+from workbench.scratch import scratch_folder
 
 _FILES_COMPARED = 50
 
@@ -95,8 +95,8 @@ class Whereabouts:
 @contextmanager
 def unpacked(paths: Sequence[Path]) -> Iterator[list[Path]]:
     """With a folder in place of each zip or tar."""
-    with tempfile.TemporaryDirectory(prefix="workbench-") as scratch:
-        yield [unpack(path, Path(scratch)).folder if is_packed(path) else path for path in paths]
+    with scratch_folder() as scratch:
+        yield [unpack(path, scratch).folder if is_packed(path) else path for path in paths]
 
 
 def _own_files(source: Source) -> list[str]:

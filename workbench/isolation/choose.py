@@ -2,9 +2,7 @@
 
 import os
 import sys
-import tempfile
 from collections.abc import Callable
-from pathlib import Path
 from threading import Event
 
 from workbench.errors import SandboxError
@@ -14,6 +12,7 @@ from workbench.isolation.keeper import run_kept
 from workbench.isolation.landlock import Landlock
 from workbench.isolation.seatbelt import Seatbelt
 from workbench.isolation.stage import staged
+from workbench.scratch import scratch_folder
 from workbench.text import one_line
 
 _BY_PLATFORM: dict[str, dict[str, Callable[[], Sandbox]]] = {
@@ -60,8 +59,8 @@ def choose_sandbox(unsandboxed: bool = False) -> Sandbox:
 
 def _proven(sandbox: Sandbox) -> Sandbox:
     """Being installed is not enough: containers and AppArmor often forbid what it needs."""
-    with tempfile.TemporaryDirectory(prefix="workbench-") as tree:
-        outcome = sandbox.run(Job("true", Path(tree), limits=Limits(seconds=30)))
+    with scratch_folder() as tree:
+        outcome = sandbox.run(Job("true", tree, limits=Limits(seconds=30)))
     if outcome.ending != "ok":
         raise SandboxError(one_line(f"{outcome.cause}. {outcome.stderr}", 400))
     return sandbox

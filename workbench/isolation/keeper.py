@@ -8,9 +8,10 @@ from pathlib import Path
 from threading import Event
 
 from workbench.isolation.job import Outcome
-from workbench.isolation.stage import Stage, remove
+from workbench.isolation.stage import Stage
 from workbench.isolation.supervise import handed_over, supervise
 from workbench.places import shipped
+from workbench.scratch import remove
 
 
 def run_kept(

@@ -1,11 +1,9 @@
 """What is set up on disk for one job, whichever sandbox then runs it."""
 
 import os
-import shutil
 import sys
-import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Thread
@@ -13,6 +11,7 @@ from threading import Thread
 from workbench.errors import SandboxError
 from workbench.isolation import system
 from workbench.isolation.job import Job
+from workbench.scratch import scratch_folder
 
 
 @dataclass(frozen=True)
@@ -59,37 +58,17 @@ def staged(job: Job) -> Iterator[Stage]:
     tree = _existing(job.tree).resolve()
     readable = tuple(_existing(path) for path in job.grants.readable)
     in_tree, variables, devices = _in_tree(job), _variables(job), _devices(job)
-    scratch = Path(tempfile.mkdtemp(prefix="workbench-")).resolve()
+    removal = ExitStack()
+    scratch = removal.enter_context(scratch_folder())
     try:
         for name in ("home", "tmp", "shm"):
             (scratch / name).mkdir()
         yield Stage(job, tree, scratch, readable, in_tree, variables, devices)
     finally:
         try:  # aside, because it can take as long as starting the sandbox
-            Thread(target=_discard, args=(scratch,), daemon=False).start()
+            Thread(target=removal.close, daemon=False).start()
         except RuntimeError:  # Python is shutting down
-            _discard(scratch)
-
-
-def _discard(scratch: Path) -> None:
-    with suppress(OSError, RecursionError):
-        remove(scratch)
-
-
-def remove(path: Path) -> None:
-    """Remove a file or a folder, also one that a job has locked. Follows no link."""
-    if path.is_symlink() or not path.is_dir():
-        path.unlink(missing_ok=True)
-        return
-    try:
-        shutil.rmtree(path)
-    except PermissionError:
-        path.chmod(0o700)
-        for parent, names, _ in os.walk(path):
-            for folder in (Path(parent, name) for name in names):
-                if not folder.is_symlink():
-                    folder.chmod(0o700)
-        shutil.rmtree(path)
+            removal.close()
 
 
 def _existing(path: Path) -> Path:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from workbench.extras import how_to_install
 from workbench.isolation.programs import is_program
 from workbench.isolation.pythons import Python
 from workbench.optimizers.errors import OptimizerError
@@ -17,6 +18,11 @@ from workbench.places import shipped
 
 AGENTS = shipped("sandbox") / "agents"
 _REPLY_TOKENS = "16000"  # a whole reply's worth is set aside from the budget for each request
+_OPENHANDS = (
+    "OpenHands needs Python 3.12 or later and an older `anthropic`, so give it an environment:\n"
+    "python3.12 -m venv ~/openhands && ~/openhands/bin/pip install openhands-sdk openhands-tools"
+    " && export WORKBENCH_OPENHANDS=~/openhands"
+)
 _CLAUDE_TOOLS = "Bash,Read,Edit,Write"
 _CLAUDE_MODELS = (
     *(f"ANTHROPIC_DEFAULT_{size}_MODEL" for size in ("OPUS", "SONNET", "HAIKU")),
@@ -40,12 +46,10 @@ def small_agent(model: str, program: Path | None) -> Program:
 
 
 def openhands(model: str, program: Path | None) -> Program:
-    hint = (
-        f"{how_to_install('openhands')} (Python 3.12 or later), or set WORKBENCH_OPENHANDS to an"
-        " environment that has openhands-sdk and openhands-tools."
-    )
     program = program or _setting("WORKBENCH_OPENHANDS")
-    return _script("run_openhands.py", model, program, ["openhands-sdk", "openhands-tools"], hint)
+    return _script(
+        "run_openhands.py", model, program, ["openhands-sdk", "openhands-tools"], _OPENHANDS
+    )
 
 
 def claude_code(model: str, program: Path | None) -> Program:
@@ -90,7 +94,7 @@ def _bundled_claude_code() -> Path:
         return Path(str(sdk.locate_file("claude_agent_sdk/_bundled/claude")))
     raise OptimizerError(
         "Claude Code is not installed with the workbench.",
-        f"{how_to_install('claude-code')}, or set WORKBENCH_CLAUDE_CODE to the program's path.",
+        f"{how_to_install('claude-code')}\nOr set WORKBENCH_CLAUDE_CODE to the program's path.",
     )
 
 
@@ -102,7 +106,3 @@ def _python(path: Path) -> Python:
 
 def _setting(variable: str) -> Path | None:
     return Path(value).expanduser().absolute() if (value := os.environ.get(variable)) else None
-
-
-def how_to_install(extra: str) -> str:
-    return f"Install the workbench with its `{extra}` extra: pip install '.[{extra}]'"

@@ -1,24 +1,23 @@
 """An optimizer that a model drives: its program in the sandbox, the grader and the key outside."""
 
 import shlex
-import tempfile
-from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from threading import Event
 
 from workbench.errors import SandboxError
+from workbench.extras import how_to_install
 from workbench.isolation import Grants, Job, Limits, Outcome, Sandbox, choose_sandbox, system
-from workbench.isolation.stage import remove
 from workbench.llm import Model, ModelError, choose_model
 from workbench.optimizers.base import Proposal, Task
 from workbench.optimizers.briefing import briefing, last_words
 from workbench.optimizers.errors import OptimizerError
 from workbench.optimizers.grading import Grader
 from workbench.optimizers.packages import interpreter
-from workbench.optimizers.programs import AGENTS, PROGRAMS, how_to_install, own_python
+from workbench.optimizers.programs import AGENTS, PROGRAMS, own_python
 from workbench.optimizers.workspace import Workspace
 from workbench.places import shipped
+from workbench.scratch import scratch_folder
 from workbench.text import one_line
 
 _RELAY = shipped("sandbox") / "launcher/relay.py"
@@ -49,12 +48,8 @@ class SandboxedAgent:
         self._sandbox = _with_a_door(choose_sandbox())
 
     def propose(self, task: Task) -> Proposal:
-        scratch = Path(tempfile.mkdtemp(prefix="workbench-")).resolve()
-        try:
+        with scratch_folder() as scratch:
             return self._propose(task, Workspace(scratch / "tree", task.source), scratch / "kit")
-        finally:
-            with suppress(OSError, RecursionError):  # what was spent must still be reported
-                remove(scratch)
 
     def _propose(self, task: Task, workspace: Workspace, kit: Path) -> Proposal:
         from workbench.optimizers.gateway import GRADE, SOCKET, gateway  # these need the extra

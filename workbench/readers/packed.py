@@ -15,6 +15,7 @@ from typing import IO, NamedTuple
 
 from workbench.errors import ArchiveError
 from workbench.model import Problem, content_id
+from workbench.scratch import replacing_folder
 from workbench.text import one_line
 
 MAX_UNPACKED_BYTES = 8 * 2**30  # the largest real run is 0.8 GB
@@ -54,18 +55,13 @@ def is_packed(path: Path) -> bool:
 def unpack(packed: Path, under: Path) -> Unpacked:
     """Into a folder of its own, which stays: the lab rebuilds nodes from it."""
     home = under / content_id(str(packed.resolve()))
-    folder, draft = home / (_SUFFIX.sub("", packed.name) or "archive"), home / ".draft"
-    shutil.rmtree(draft, ignore_errors=True)
+    folder = home / (_SUFFIX.sub("", packed.name) or "archive")
     try:
-        draft.mkdir(parents=True)
-        problems = list(_extract(packed, draft))
-        shutil.rmtree(folder, ignore_errors=True)
-        draft.rename(folder)
+        with replacing_folder(folder) as draft:
+            problems = list(_extract(packed, draft))
     except _DAMAGE as error:
         cause = one_line(str(error), 200) or type(error).__name__
         raise ArchiveError(f"{packed} cannot be unpacked as a zip or tar: {cause}") from error
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
     return Unpacked(folder, problems)
 
 

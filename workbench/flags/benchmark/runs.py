@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from workbench.errors import ArchiveError
 from workbench.flags.benchmark.labels import Label
@@ -12,6 +11,7 @@ from workbench.readers import Progress, ReadOptions, read_archive
 from workbench.readers.git import GitReader
 from workbench.readers.git.repository import Repository, open_repository
 from workbench.readers.packed import is_packed, unpack
+from workbench.scratch import scratch_folder
 
 _BRANCHES = "refs/heads/"
 
@@ -24,8 +24,8 @@ def labelled_runs(
     unread: Callable[[Problem], None],
 ) -> list[Run]:
     """As `load` reads them. With no ref or log given, a repository is read where its labels are."""
-    with TemporaryDirectory() as scratch:
-        roots = [unpack(p, Path(scratch)).folder if is_packed(p) else p for p in paths]
+    with scratch_folder() as scratch:
+        roots = [unpack(p, scratch).folder if is_packed(p) else p for p in paths]
         is_free = not (options.ref or options.log)
         found: list[Run] = []
         plain = []

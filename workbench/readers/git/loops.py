@@ -4,8 +4,6 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from workbench.errors import ArchiveError
 from workbench.model import Message, Node, Problem, Run
@@ -15,6 +13,7 @@ from workbench.readers.git.ledger import LEDGERS, Experiment, Ledger, ledger_tip
 from workbench.readers.git.repository import Repository
 from workbench.readers.scorelog.words import direction_of
 from workbench.readers.transcripts import read_transcripts
+from workbench.scratch import scratch_folder
 
 _EPOCH = datetime(1970, 1, 1)
 _LAST_SECOND = 2**37  # of a date that can be written
@@ -97,11 +96,11 @@ def _messages(
     blobs = {e.seq: ledger.blobs.get(f"{e.folder}/transcript.json") for e in ledger.experiments}
     contents = repository.contents(filter(None, blobs.values()))
     messages: dict[int, Sequence[Message]] = {}
-    with TemporaryDirectory(prefix="workbench-") as scratch:
+    with scratch_folder() as scratch:
         for seq, blob in blobs.items():
             if blob not in contents:
                 continue
-            file = Path(scratch, f"transcript-{seq}.json")
+            file = scratch / f"transcript-{seq}.json"
             file.write_bytes(contents[blob])
             try:
                 messages[seq] = [

@@ -6,7 +6,6 @@ sees them: it gets a scratch git directory with a copy of the refs, and only rea
 
 import os
 import re
-import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -15,6 +14,7 @@ from typing import NamedTuple
 
 from workbench.errors import ArchiveError
 from workbench.readers.files import read_bytes, read_text
+from workbench.scratch import scratch_folder
 from workbench.text import one_line
 
 _REF_STORES = ("packed-refs", "shallow", "refs", "reftable")
@@ -137,11 +137,8 @@ def open_repository(folder: Path) -> Iterator[Repository]:
         raise ArchiveError(
             f"{dot_git} leads outside {folder}, to a repository that is not its own."
         )
-    scratch = Path(tempfile.mkdtemp(prefix="workbench-git-"))
-    try:
+    with scratch_folder() as scratch:
         yield Repository(folder, git_dir, scratch)
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def _owns(git_dir: Path, folder: Path) -> bool:

@@ -6,11 +6,11 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from workbench.errors import ArchiveError
 from workbench.readers.files import MAX_FILE_BYTES, read_bytes
 from workbench.readers.population.values import Fields
+from workbench.scratch import scratch_folder
 
 MAX_DATABASE_BYTES = 8 * 2**30  # a row takes 10 to 100 KB
 
@@ -28,8 +28,8 @@ def find_databases(folder: Path, names: frozenset[str]) -> list[Path]:
 
 @contextmanager
 def opened(path: Path) -> Iterator[sqlite3.Connection]:
-    with TemporaryDirectory(prefix="workbench-") as scratch:
-        copy = Path(scratch, "copy.sqlite")
+    with scratch_folder() as scratch:
+        copy = scratch / "copy.sqlite"
         _copy_steadily(path, copy)
         with closing(sqlite3.connect(copy)) as connection:
             connection.text_factory = lambda data: data.decode(errors="replace")
