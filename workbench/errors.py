@@ -37,5 +37,9 @@ class ExportError(WorkbenchError):
     """An export cannot be written, or a folder is not one."""
 
 
+class ArenaError(WorkbenchError):
+    """Rounds cannot be set up or resumed as they were asked for."""
+
+
 class QueryError(WorkbenchError):
     """A query was refused, failed or was cancelled."""
