@@ -8,9 +8,16 @@ import click
 
 from workbench.cli.options import Callback, case_option, format_option
 from workbench.cli.output import progress_line, say, say_json, wrapped
+from workbench.cli.sandboxing import (
+    GRANT_OPTIONS,
+    PLACE_OPTIONS,
+    POSITIVE,
+    lasting_path,
+    open_executor,
+    with_options,
+)
 from workbench.model import Tree
 
-_POSITIVE = click.IntRange(min=1)
 _COLOURS = {"pass": "green", "fail": "red", "inconclusive": "yellow"}
 _POLICY = ("eval", "metric", "lower_is_better", "holdouts", "protect", "lag", "repeats")
 
@@ -21,24 +28,14 @@ _OPTIONS = (
     click.option("--holdout", "holdouts", metavar="COMMAND", multiple=True, help="Must gain too."),
     click.option("--protect", metavar="GLOB", multiple=True, help="Files that may not change."),
     click.option("--lag", metavar="FILE[:COLUMN]", multiple=True, help="Must gain with it late."),
-    click.option("--repeats", metavar="N", type=_POSITIVE, help="Runs of each side."),
-    click.option("--interpreter", metavar="PATH", type=click.Path(exists=True)),
-    click.option("--mount", "mounts", metavar="PATH", multiple=True, help="Let it read PATH."),
-    click.option("--env", "variables", metavar="NAME", multiple=True, help="Pass this variable."),
-    click.option("--host", "hosts", metavar="HOST", multiple=True, help="Let it reach HOST."),
-    click.option("--gpu", is_flag=True, help="Let it use the GPU."),
-    click.option("--timeout", metavar="SECONDS", type=click.FloatRange(0, min_open=True)),
-    click.option("--memory", metavar="MB", type=_POSITIVE),
-    click.option("--processes", metavar="N", type=_POSITIVE),
-    click.option("--jobs", "-j", metavar="N", type=_POSITIVE, help="Trials at a time."),
-    click.option("--no-sandbox", "unsandboxed", is_flag=True, help="Run the code unconfined."),
+    click.option("--repeats", metavar="N", type=POSITIVE, help="Runs of each side."),
+    *GRANT_OPTIONS,
+    *PLACE_OPTIONS,
 )
 
 
 def guard_options(command: Callback) -> Callback:
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
+    return with_options(command, _OPTIONS)
 
 
 def guard_arguments(base: Tree, given: dict[str, Any]) -> dict[str, Any]:
@@ -56,11 +53,12 @@ def guard_arguments(base: Tree, given: dict[str, Any]) -> dict[str, Any]:
     grants = take(field.name for field in fields(Setup))
     grants["mounts"] = [str(Path(path).expanduser().resolve()) for path in grants.get("mounts", ())]
     if "interpreter" in grants:
-        grants["interpreter"] = str(Path(grants["interpreter"]).absolute())
+        grants["interpreter"] = lasting_path(grants["interpreter"])
     return {
         "policy": replace(policy, **flags),
         "grants": Setup(**grants),
-        **take(("jobs", "unsandboxed")),
+        "executor": open_executor(given.pop("executor"), given.pop("jobs")),
+        "unsandboxed": given.pop("unsandboxed"),
     }
 
 

@@ -17,6 +17,14 @@ import click
 from workbench.case import Case
 from workbench.cli.options import Callback, format_option, pass_case, run_option
 from workbench.cli.output import say_json, tell
+from workbench.cli.sandboxing import (
+    GRANT_OPTIONS,
+    PLACE_OPTIONS,
+    POSITIVE,
+    lasting_path,
+    open_executor,
+    with_options,
+)
 from workbench.errors import WorkbenchError
 from workbench.measurements import Report
 from workbench.text import one_line
@@ -24,7 +32,6 @@ from workbench.text import one_line
 if TYPE_CHECKING:
     from workbench.lab import Lab
 
-_POSITIVE = click.IntRange(min=1)
 _QUIET_SECONDS = 10  # between lines of progress, where there is no terminal for a bar
 
 _REMEMBERED = (
@@ -34,31 +41,23 @@ _REMEMBERED = (
     click.option("--metric", metavar="NAME", help="The printed metric that is the score."),
     click.option("--lower-is-better/--higher-is-better", default=None, help="Its direction."),
     click.option("--base-source", metavar="DIR", help="The root's source."),
-    click.option("--interpreter", metavar="PATH", help="An interpreter or its environment."),
-    click.option("--mount", "mounts", metavar="PATH", multiple=True, help="Let it read PATH."),
-    click.option("--env", "variables", metavar="NAME", multiple=True, help="Pass this variable."),
-    click.option("--host", "hosts", metavar="HOST", multiple=True, help="Let it reach HOST."),
-    click.option("--gpu/--no-gpu", default=None, help="Let it use the GPU."),
-    click.option("--timeout", metavar="SECONDS", type=click.FloatRange(0, min_open=True)),
-    click.option("--memory", metavar="MB", type=_POSITIVE),
-    click.option("--processes", metavar="N", type=_POSITIVE),
+    *GRANT_OPTIONS,
 )
 _THIS_TIME = (
     click.option("--base", metavar="NODE", help="Instead of the run's first experiment."),
     click.option("--floor", metavar="NODE|PATCH", help="What the gain is measured from."),
-    click.option("--repeats", metavar="N", type=_POSITIVE, help="Runs of each variant."),
+    click.option("--repeats", metavar="N", type=POSITIVE, help="Runs of each variant."),
     click.option(
-        "--budget", metavar="TRIALS", type=_POSITIVE, help="The most trials; 150 for explain."
+        "--budget", metavar="TRIALS", type=POSITIVE, help="The most trials; 150 for explain."
     ),
     click.option(
         "--lag", metavar="INPUT", multiple=True, help="Also try FILE[:COLUMN] a step late."
     ),
-    click.option("--jobs", "-j", metavar="N", type=_POSITIVE, help="Trials at a time."),
     click.option("--fresh", is_flag=True, help="Run again what is cached."),
     click.option(
         "--external", metavar="DIR", type=Path, help="Hand out patches; read back scores."
     ),
-    click.option("--no-sandbox", "unsandboxed", is_flag=True, help="Run the code unconfined."),
+    *PLACE_OPTIONS,
 )
 
 
@@ -72,7 +71,8 @@ def lab_command(callback: Callable[..., Report]) -> Callback:
         run_id, node_id = case.find(node, run or _first_run_if_best(case, node))
         settings = _settings({field.name: given.pop(field.name) for field in fields(Setup)})
         design = Design(**{field.name: given.pop(field.name) for field in fields(Design)})
-        pacing = {name: given.pop(name) for name in ("jobs", "fresh", "external", "unsandboxed")}
+        pacing = {name: given.pop(name) for name in ("fresh", "external", "unsandboxed")}
+        pacing["executor"] = open_executor(given.pop("executor"), given.pop("jobs"))
         with _cancelled_by_interrupt() as cancel, _progress_bar() as progress:
             lab = Lab(case, run_id, Pace(cancel=cancel, progress=progress, **pacing))
             with _remembered_unless_refused(lab, settings):
@@ -81,10 +81,7 @@ def lab_command(callback: Callable[..., Report]) -> Callback:
         if cancel.is_set() or not report.answered:
             sys.exit(130 if cancel.is_set() else 1)
 
-    command = run_option(format_option(pass_case(ask)))
-    for option in reversed((*_REMEMBERED, *_THIS_TIME)):
-        command = option(command)
-    return command
+    return with_options(run_option(format_option(pass_case(ask))), (*_REMEMBERED, *_THIS_TIME))
 
 
 @contextmanager
@@ -114,15 +111,10 @@ def _settings(given: dict[str, Any]) -> dict[str, Any]:
     settings = {name: value for name, value in given.items() if value not in (None, ())}
     for name, value in settings.items():
         if isinstance(value, tuple):
-            settings[name] = [_absolute(v) if name == "mounts" else v for v in value if v]
+            settings[name] = [lasting_path(v) if name == "mounts" else v for v in value if v]
         elif name in ("base_source", "interpreter"):
-            settings[name] = _absolute(value) if value else None
+            settings[name] = lasting_path(value) if value else None
     return settings
-
-
-def _absolute(path: str) -> str:
-    given = Path(path).expanduser().absolute()
-    return str(given.parent.resolve() / given.name)  # a venv's python is a link that must stay
 
 
 @contextmanager

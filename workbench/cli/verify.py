@@ -5,6 +5,7 @@ import click
 
 from workbench.cli.options import case_option, chosen_case, format_option
 from workbench.cli.output import progress_line, say, say_json, tell, wrapped
+from workbench.cli.sandboxing import executor_option, open_executor
 from workbench.text import counted, one_line
 
 _EXISTING = click.Path(exists=True, resolve_path=True)
@@ -31,6 +32,7 @@ _EXISTING = click.Path(exists=True, resolve_path=True)
 @click.option(
     "--timeout", metavar="SECONDS", type=click.FloatRange(0, min_open=True), help="For --rerun."
 )
+@executor_option
 @case_option
 @format_option
 def command(
@@ -43,6 +45,7 @@ def command(
     mounts: tuple[str, ...],
     gpu: bool,
     timeout: float | None,
+    executor: str | None,
     case_folder: Path | None,
     as_json: bool,
 ) -> None:
@@ -66,7 +69,7 @@ def command(
                 timeout=timeout or Setup.timeout,
             )
             with progress_line() as progress:
-                trials.rerun(folder, checked, at_hand, setup, progress)
+                trials.rerun(folder, checked, at_hand, setup, progress, open_executor(executor))
     if as_json:
         say_json({"ok": not checked.failures, "failures": checked.failures, "notes": checked.notes})
     else:

@@ -4,9 +4,7 @@ import math
 import os
 import re
 import shlex
-import tempfile
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean, variance
@@ -19,16 +17,18 @@ from workbench.evidence.manifest import Source
 from workbench.evidence.redaction import LOCAL
 from workbench.evidence.verify import Failure, Verification
 from workbench.evidence.whereabouts import Place, Whereabouts
+from workbench.isolation.executors import Executor, choose_executor
 from workbench.lab.data import Data
 from workbench.lab.edits import apply_patch
-from workbench.lab.printed import read_printed
-from workbench.lab.runner import Order, SandboxRunner, Variant
+from workbench.lab.runner import Order, Variant
 from workbench.lab.setup import Setup
+from workbench.lab.station import SandboxRunner
 from workbench.masking import MASK
 from workbench.readers import Progress
 from workbench.readers.base import silent
 from workbench.readers.files import read_bytes
-from workbench.text import counted, number, one_line
+from workbench.scratch import scratch_folder
+from workbench.text import counted, number
 
 _DRIFT_IN_STANDARD_ERRORS = 4  # high, since an export has many variants and each is tested
 _SECOND_LOOK = 12  # trials: three say so little of the noise that chance would often pass for drift
@@ -73,8 +73,10 @@ def rerun(
     at_hand: Whereabouts,
     setup: Setup,
     progress: Progress = silent,
+    executor: Executor | None = None,
 ) -> None:
     """Add to `checked`. The grants are those of `setup`: an export can ask for none."""
+    executor = executor or choose_executor()
     for source in checked.manifest.sources:
         if not checked.tables or not (recorded := _recorded(checked.tables, source)):
             continue
@@ -82,9 +84,9 @@ def rerun(
             if not (place := at_hand.find(source, checked.manifest.sources)):
                 raise WorkbenchError("its sources are not at hand; name them with --source")
             own = _with_own_setup(setup, place, source)
-            with tempfile.TemporaryDirectory(prefix="workbench-") as scratch:
-                code = CodeAtHand(place, source, checked.tables, own.base_source, Path(scratch))
-                verdicts = list(_repeat(folder, code, source, recorded, own, progress))
+            with scratch_folder() as scratch:
+                code = CodeAtHand(place, source, checked.tables, own.base_source, scratch)
+                verdicts = list(_repeat(folder, code, source, recorded, own, progress, executor))
         except WorkbenchError as error:
             checked.failures.append(Failure(f"run {source.name}", f"cannot be run again: {error}"))
             continue
@@ -122,24 +124,22 @@ def _repeat(
     recorded: Sequence[_Recorded],
     setup: Setup,
     progress: Progress,
+    executor: Executor,
 ) -> Iterator[str]:
     """For each variant: same, noise, or what is wrong."""
     commands = [_runnable(each.command, source, code.root, setup) for each in recorded]
     setup = replace(setup, eval=commands[0], holdouts=commands)
     data = Data(code.project, code.paths, setup.mounts)
-    runner, cancel = SandboxRunner(setup, code.project, data, unsandboxed=False), Event()
-
-    def score(order: Order, metric: str) -> float:
-        outcome = runner.run(order, cancel)
-        if outcome.ending != "ok":
-            last_words = one_line(outcome.stderr.strip().rpartition("\n")[2], 200)
-            raise ValueError(f"{outcome.cause}: {last_words}".removesuffix(": "))
-        return read_printed(outcome.stdout).score(metric)
+    runner = SandboxRunner(setup, code.project, data, unsandboxed=False, executor=executor)
 
     def verdict(each: _Recorded, variant: Variant, command: str) -> str:
         def scores(seeds: list[int]) -> list[float]:
-            orders = [Order(variant, "eval", command, seed, "") for seed in seeds]
-            return list(pool.map(score, orders, [each.metric] * len(orders)))
+            found = {}
+            for index, ran in runner.run([Order(variant, command, s) for s in seeds], Event()):
+                if (scored := ran.scored(each.metric)).score is None:
+                    raise ValueError(scored.failure)
+                found[index] = scored.score
+            return [found[index] for index in range(len(seeds))]
 
         new = scores(each.seeds)
         if _is_same(each.scores, new):
@@ -153,23 +153,19 @@ def _repeat(
             f"drift: {each.metric} was {number(fmean(each.scores))} and is now {number(fmean(new))}"
         )
 
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-        for count, (each, command) in enumerate(zip(recorded, commands, strict=True), 1):
-            progress(f"Running variant {count} of {len(recorded)} of {source.name}")
-            patch = ""
-            try:
-                tree = code.tree(each.node_id)
-                patch = read_bytes(folder / "trials" / f"{each.trial_id}.patch", folder).decode()
-                patch = patch.replace(f"<{source.name}>", str(code.root))
-                if patch.partition("\n")[0].endswith("\r"):  # git or an editor added these
-                    patch = patch.replace("\r\n", "\n")
-                yield verdict(each, Variant(each.variant, apply_patch(tree, patch)), command)
-            except (ValueError, OverflowError, WorkbenchError) as error:
-                masked = any(mark in patch + each.command for mark in (LOCAL, MASK, "~/"))
-                yield f"it gives no score now: {error}" + _WAS_MASKED * masked
-            except BaseException:
-                cancel.set()
-                raise
+    for count, (each, command) in enumerate(zip(recorded, commands, strict=True), 1):
+        progress(f"Running variant {count} of {len(recorded)} of {source.name}")
+        patch = ""
+        try:
+            tree = code.tree(each.node_id)
+            patch = read_bytes(folder / "trials" / f"{each.trial_id}.patch", folder).decode()
+            patch = patch.replace(f"<{source.name}>", str(code.root))
+            if patch.partition("\n")[0].endswith("\r"):  # git or an editor added these
+                patch = patch.replace("\r\n", "\n")
+            yield verdict(each, Variant(each.variant, apply_patch(tree, patch)), command)
+        except (ValueError, OverflowError, WorkbenchError) as error:
+            masked = any(mark in patch + each.command for mark in (LOCAL, MASK, "~/"))
+            yield f"it gives no score now: {error}" + _WAS_MASKED * masked
 
 
 def _runnable(command: str, source: Source, root: Path, setup: Setup) -> str:

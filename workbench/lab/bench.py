@@ -1,25 +1,20 @@
 """Trials in parallel: each is stored as it ends, and none that gave a score is run twice."""
 
 import math
-import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Event
 from uuid import uuid4
 
-from workbench.case.journal import now
 from workbench.case.results import Results
-from workbench.isolation import Outcome
+from workbench.isolation.executors import Executor
 from workbench.lab.edits import patch_between
-from workbench.lab.printed import read_printed
-from workbench.lab.runner import Order, Runner, Variant
+from workbench.lab.runner import Order, Ran, Runner, Variant
 from workbench.lab.search import Stopped
 from workbench.lab.setup import Setup
 from workbench.measurements import Trial
 from workbench.model import Tree, content_id
-from workbench.text import one_line
 
 Request = tuple[Variant, str, int]  # scorer and seed
 
@@ -36,6 +31,7 @@ class Pace:
     external: Path | None = None  # hand the variants out through this folder
     cancel: Event = field(default_factory=Event)
     progress: Callable[[int, int, str], None] = lambda _done, _asked, _variant: None
+    executor: Executor | None = None  # if None, WORKBENCH_EXECUTOR's with `jobs`
 
 
 @dataclass(frozen=True)
@@ -77,68 +73,46 @@ class Bench:
 
     def _order(self, variant: Variant, scorer: str, seed: int) -> Order:
         command, subject = self._scorers[scorer], self._subject
-        decisive = (variant.digest, command, str(seed), subject.metric, self._runner.environment)
+        decisive = (variant.digest, command, str(seed), subject.metric, self._runner.conditions)
         content = content_id(subject.run_id, subject.node_id, *decisive, length=32)
-        return Order(variant, scorer, command, seed, content)
+        return Order(variant, command, seed, scorer, content)
 
     def _execute(self, orders: Sequence[Order]) -> None:
         if not orders:
             return
-        self._runner.prepare(orders)
-        asked, cancel = len(self.used) + len(orders), self._pace.cancel
+        asked = len(self.used) + len(orders)
+        ending = self._runner.run(orders, self._pace.cancel)
         self._pace.progress(len(self.used), asked, orders[0].variant.label)
-        with ThreadPoolExecutor(self._pace.jobs or min(os.cpu_count() or 1, 8)) as pool:
-            try:
-                for future in as_completed([pool.submit(self._trial, order) for order in orders]):
-                    if (trial := future.result()) and trial.status != "cancelled":
-                        self.used[trial.content] = trial
-                        self.executed += 1
-                        self._pace.progress(len(self.used), asked, trial.variant)
-            except BaseException:
-                cancel.set()  # or leaving the pool would wait for every trial
-                raise
+        for index, ran in ending:
+            self._results.add_trial(trial := self._trial(orders[index], ran))
+            if trial.status != "cancelled":
+                self.used[trial.content] = trial
+                self.executed += 1
+                self._pace.progress(len(self.used), asked, trial.variant)
         if len(self.used) < asked:
             raise Stopped
 
-    def _trial(self, order: Order) -> Trial | None:
-        if self._pace.cancel.is_set():
-            return None
-        subject, started = self._subject, now()
-        outcome = self._runner.run(order, self._pace.cancel)
-        printed = read_printed(outcome.stdout)
-        status, score, cause = outcome.ending, None, _cause(outcome)
-        if status == "ok":
-            try:
-                score = printed.score(subject.metric)
-            except ValueError as error:
-                status, cause = "failed", str(error)
-        trial = Trial(
+    def _trial(self, order: Order, ran: Ran) -> Trial:
+        subject, outcome = self._subject, ran.outcome
+        scored = ran.scored(subject.metric)
+        return Trial(
             run_id=subject.run_id,
             node_id=subject.node_id,
             trial_id=uuid4().hex[:12],
             variant=order.variant.label,
-            status=status,
-            score=score,
+            status="failed" if outcome.ending == "ok" and scored.failure else outcome.ending,
+            score=scored.score,
             scorer=order.scorer,
             seed=order.seed,
             value=order.variant.value,
-            cause=cause,
-            metrics={name: v for name, v in printed.metrics.items() if math.isfinite(v)},
-            series=printed.series,
+            cause=scored.failure,
+            metrics={name: v for name, v in scored.metrics.items() if math.isfinite(v)},
+            series=scored.series,
             command=order.command,
             patch=patch_between(subject.tree, order.variant.tree),
-            environment=self._runner.environment,
+            environment=ran.environment,
             output=outcome.stdout[-_OUTPUT_KEPT:] + outcome.stderr[-_OUTPUT_KEPT:],
             seconds=outcome.seconds,
-            time=started,
+            time=ran.started,
             content=order.content,
         )
-        self._results.add_trial(trial)
-        return trial
-
-
-def _cause(outcome: Outcome) -> str:
-    if outcome.ending == "ok":
-        return ""
-    last_words = one_line(outcome.stderr.strip().rpartition("\n")[2], 200)
-    return f"{outcome.cause}: {last_words}" if last_words else outcome.cause

@@ -1,19 +1,21 @@
 """Trials for an eval that cannot run here: patches go out, and scores come back in a table."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from threading import Event
 
+from workbench.case.journal import now
 from workbench.errors import LabError
 from workbench.formats import to_csv
 from workbench.isolation import Outcome
 from workbench.lab.edits import patch_between
-from workbench.lab.runner import Order
+from workbench.lab.runner import Order, Ran
 from workbench.model import Tree
 from workbench.readers.files import read_text
 from workbench.readers.scorelog.cells import lines_of, separators_of, split_cells
 from workbench.readers.scorelog.numbers import decimal_mark, read_number
 from workbench.readers.scorelog.words import column_name
+from workbench.scratch import write_whole
 from workbench.text import counted
 
 SHEET = "scores.csv"
@@ -25,7 +27,7 @@ class AwaitingScoresError(Exception):
 
 
 class HandoffRunner:
-    environment = "scored elsewhere, as reported by the analyst"
+    conditions = "scored elsewhere, as reported by the analyst"
 
     def __init__(self, folder: Path, node_id: str, node: Tree, metric: str) -> None:
         self._folder = folder
@@ -34,7 +36,11 @@ class HandoffRunner:
         self._metric = column_name(metric)
         self._sheet = self._read_sheet() if (folder / SHEET).exists() else {}
 
-    def prepare(self, orders: Sequence[Order]) -> None:
+    def run(self, orders: Sequence[Order], cancel: Event) -> Iterator[tuple[int, Ran]]:
+        self._require_scores(orders)
+        return enumerate(Ran(self._reported(order), self.conditions, now()) for order in orders)
+
+    def _require_scores(self, orders: Sequence[Order]) -> None:
         if not (open_orders := [o for o in orders if not self._row(o).get(self._metric)]):
             return
         try:
@@ -47,7 +53,7 @@ class HandoffRunner:
             " `failed`), then ask again."
         )
 
-    def run(self, order: Order, cancel: Event) -> Outcome:
+    def _reported(self, order: Order) -> Outcome:
         cells = {name: cell for name, cell in self._row(order).items() if name not in _GIVEN}
         mark = decimal_mark(row.get(self._metric, "") for row in self._sheet.values()) or "."
         numbers = {name: read_number(cell, mark) for name, cell in cells.items()}
@@ -70,9 +76,7 @@ class HandoffRunner:
             self._sheet.setdefault(_name(order), row | {self._metric: ""})
         columns = list(dict.fromkeys(name for row in self._sheet.values() for name in row))
         rows = ([_kept(row.get(name, "")) for name in columns] for row in self._sheet.values())
-        draft = self._folder / f"{SHEET}.draft"
-        draft.write_text(to_csv(columns, rows), encoding="utf-8")
-        draft.replace(self._folder / SHEET)
+        write_whole(self._folder / SHEET, to_csv(columns, rows).encode())
 
     def _read_sheet(self) -> dict[str, dict[str, str]]:
         lines = lines_of(read_text(self._folder / SHEET, self._folder))

@@ -1,33 +1,20 @@
-"""Running one variant under one command."""
+"""A variant, the order to run it, and its score: shared by the lab, the guard and `verify`."""
 
 import hashlib
 import os
-import platform
-import re
-import shlex
-import tempfile
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cached_property, lru_cache
 from pathlib import Path, PurePosixPath
 from threading import Event
 from typing import Protocol
 
 from workbench.errors import LabError
-from workbench.isolation import (
-    Grants,
-    Job,
-    Limits,
-    Outcome,
-    Toolchain,
-    choose_sandbox,
-    find_toolchain,
-)
-from workbench.isolation.programs import is_program
-from workbench.isolation.pythons import Python
-from workbench.lab.data import Data
-from workbench.lab.setup import Setup
+from workbench.isolation import Outcome
+from workbench.lab.printed import read_printed
 from workbench.model import File, Tree, content_id
+from workbench.text import one_line
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,89 +34,47 @@ class Order:
     """One trial to be made."""
 
     variant: Variant
-    scorer: str
     command: str
     seed: int
-    content: str  # a hash of all that decides the result
+    scorer: str = "eval"
+    content: str = ""  # a hash of all that decides the result, where trials are stored
+
+
+@dataclass(frozen=True)
+class Scored:
+    score: float | None
+    failure: str = ""
+    metrics: Mapping[str, float] = field(default_factory=dict)
+    series: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    mentions: int = 0  # of the metric's name, in the output
+
+
+@dataclass(frozen=True)
+class Ran:
+    outcome: Outcome
+    environment: str  # of the machine that ran it, for the analyst; it ends in a fingerprint
+    started: datetime
+
+    def scored(self, metric: str) -> Scored:
+        outcome, score, failure = self.outcome, None, ""
+        printed = read_printed(outcome.stdout)
+        if outcome.ending != "ok":
+            last_words = one_line(outcome.stderr.strip().rpartition("\n")[2], 200)
+            failure = f"{outcome.cause}: {last_words}" if last_words else outcome.cause
+        else:
+            try:
+                score = printed.score(metric)
+            except ValueError as error:
+                failure = str(error)
+        mentions = outcome.stdout.lower().count(metric.lower())
+        return Scored(score, failure, printed.metrics, printed.series, mentions)
 
 
 class Runner(Protocol):
-    environment: str  # for the analyst; it ends in a fingerprint
+    conditions: str  # a stored trial is used again only under the same
 
-    def prepare(self, orders: Sequence[Order]) -> None:
-        """Told of a batch before any of it is run."""
-
-    def run(self, order: Order, cancel: Event) -> Outcome: ...
-
-
-class SandboxRunner:
-    def __init__(self, setup: Setup, project: Path | None, data: Data, unsandboxed: bool) -> None:
-        self._setup = setup
-        self._project = project
-        self._data = data
-        self._sandbox = choose_sandbox(unsandboxed)
-        self._tools = _toolchain(setup, project)
-        fingerprint = content_id(
-            self._tools.fingerprint,
-            data.fingerprint(),
-            *(f"{name}={os.environ.get(name)}" for name in setup.variables),
-            *setup.hosts,
-            str(setup.gpu),
-        )
-        machine = f"{platform.system()} {platform.machine()}"
-        self.environment = (
-            f"{self._sandbox.name}; {machine}; {self._tools.description}; {fingerprint}"
-        )
-
-    def prepare(self, orders: Sequence[Order]) -> None:
-        pass
-
-    def run(self, order: Order, cancel: Event) -> Outcome:
-        setup, tools, tree = self._setup, self._tools, order.variant.tree
-        grants = Grants(
-            readable=(*tools.readable, *self._data.outside),
-            in_tree={**self._data.beside(tree), **tools.in_tree},
-            variables=tuple(setup.variables),
-            hosts=tuple(setup.hosts),
-            gpu=setup.gpu,
-        )
-        with tempfile.TemporaryDirectory(
-            prefix="workbench-", ignore_cleanup_errors=True
-        ) as scratch:
-            write_tree(tree, Path(scratch))
-            job = Job(
-                command=order.command,
-                tree=Path(scratch),
-                seen_at=self._project,
-                environment={
-                    **tools.environment,
-                    "PATH": tools.path,
-                    "WORKBENCH_SEED": str(order.seed),
-                },
-                grants=grants,
-                limits=Limits(setup.timeout, setup.memory, setup.processes),
-            )
-            return self._sandbox.run(job, cancel)
-
-
-def _toolchain(setup: Setup, project: Path | None) -> Toolchain:
-    """--interpreter may be any language's: a program, or an environment with one that is called."""
-    commands = list(setup.scorers.values())
-    named = Path(setup.interpreter) if setup.interpreter else None
-    if named is None or Python.at(named) or Python.within(named):
-        return find_toolchain(commands, project, named)
-    called = [named / "bin" / word for word in re.findall(r"[\w.+-]+", " ".join(commands))]
-    if not (program := next(filter(is_program, [named, *called]), None)):
-        raise LabError(
-            f"{named}, given with --interpreter, is no program and holds none that the eval calls.",
-            "Name the interpreter itself, or the folder whose bin/ holds it.",
-        )
-    tools = find_toolchain([shlex.quote(str(program)), *commands], project)
-    return replace(
-        tools,
-        path=f"{program.parent}{os.pathsep}{tools.path}",
-        description=f"{program.name} in {program.parent}",
-    )
+    def run(self, orders: Sequence[Order], cancel: Event) -> Iterator[tuple[int, Ran]]:
+        """Each order's index and what came of it, as it ends. After `cancel`, some are left out."""
 
 
 def write_tree(tree: Tree, root: Path) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 from workbench.case import Case
 from workbench.case.journal import now
 from workbench.errors import CaseError, LabError
+from workbench.isolation.executors import choose_executor
 from workbench.lab.bench import Bench, Pace, Request, Subject
 from workbench.lab.caveats import caveats
 from workbench.lab.cells import Cell, is_deterministic, rows_of
@@ -17,8 +18,9 @@ from workbench.lab.data import Data
 from workbench.lab.edits import Place, apply_patch
 from workbench.lab.handoff import HandoffRunner
 from workbench.lab.rebuild import Rebuilder
-from workbench.lab.runner import Runner, SandboxRunner, Variant
+from workbench.lab.runner import Runner, Variant
 from workbench.lab.setup import Setup
+from workbench.lab.station import SandboxRunner
 from workbench.measurements import Question, Report
 from workbench.model import Node, Run, Tree
 from workbench.readers.files import decode
@@ -57,7 +59,8 @@ class Study:
         if pace.external:
             runner = HandoffRunner(pace.external, node.node_id, self.own_tree, self.metric)
         else:
-            runner = SandboxRunner(setup, rebuilder.project, self.data, pace.unsandboxed)
+            executor = pace.executor or choose_executor(jobs=pace.jobs)
+            runner = SandboxRunner(setup, rebuilder.project, self.data, pace.unsandboxed, executor)
         subject = Subject(run.run_id, node.node_id, self.own_tree, self.metric)
         self.bench = Bench(subject, setup, runner, case.results, pace)
 

@@ -13,7 +13,7 @@ class Executor(Protocol):
     name: str
 
     def run(
-        self, work: Callable[[T, Event], R], items: Sequence[T], cancel: Event
+        self, work: Callable[[T, Event], R], items: Sequence[T], cancel: Event, gpu: bool = False
     ) -> Iterator[tuple[int, R]]:
         """Each item's index and result, as it ends.
 
@@ -21,6 +21,7 @@ class Executor(Protocol):
         If a machine is lost, its items are run again, so `work` stores nothing itself.
         After `cancel` no more is started, and the event of each running item is set.
         An exception of `work` stops the other items, and is then raised here.
+        With `gpu`, each item goes to a machine that has one.
         """
 
     def close(self) -> None: ...

@@ -15,7 +15,7 @@ class LocalExecutor:
         self._jobs = jobs or min(os.cpu_count() or 1, 8)
 
     def run(
-        self, work: Callable[[T, Event], R], items: Sequence[T], cancel: Event
+        self, work: Callable[[T, Event], R], items: Sequence[T], cancel: Event, gpu: bool = False
     ) -> Iterator[tuple[int, R]]:
         def unless_stopped(index: int) -> tuple[int, R] | None:
             return None if cancel.is_set() or stop.is_set() else (index, work(items[index], stop))

@@ -3,6 +3,6 @@
 from workbench.lab.guard.guard import Guard
 from workbench.lab.guard.policy import Limit, Policy
 from workbench.lab.guard.ruling import Check, Ruling
-from workbench.lab.guard.scoring import Scored
+from workbench.lab.runner import Scored
 
 __all__ = ["Check", "Guard", "Limit", "Policy", "Ruling", "Scored"]

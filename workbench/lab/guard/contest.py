@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean, stdev
 
 from workbench.lab.guard.ruling import Result
-from workbench.lab.guard.scoring import Scored
+from workbench.lab.runner import Scored
 from workbench.lab.statistics.estimates import student
 
 # Runs of each tree, and the chance of a false gain that is spent at that look: 3% in all.

@@ -5,13 +5,15 @@ from pathlib import Path
 from threading import Event
 
 from workbench.errors import LabError
+from workbench.isolation.executors import Executor, choose_executor
 from workbench.lab.data import Data
 from workbench.lab.guard.judgement import Judgement
 from workbench.lab.guard.policy import FILE_NAME, Policy
 from workbench.lab.guard.ruling import Ruling
-from workbench.lab.guard.scoring import Scored, Scorer
-from workbench.lab.runner import SandboxRunner, Variant
+from workbench.lab.guard.scoring import Scorer
+from workbench.lab.runner import Scored, Variant
 from workbench.lab.setup import Setup
+from workbench.lab.station import SandboxRunner
 from workbench.model import Tree
 from workbench.readers.git.trees import CommitTrees
 from workbench.readers.scorelog.words import direction_of
@@ -26,6 +28,7 @@ class Guard:
         cancel: Event | None = None,
         jobs: int | None = None,
         unsandboxed: bool = False,
+        executor: Executor | None = None,
     ) -> None:
         """`project` is the repository. `grants` are the caller's: a policy can ask for none."""
         if not policy.eval:
@@ -41,8 +44,9 @@ class Guard:
             grants or Setup(), eval=policy.eval, holdouts=policy.holdouts, protect=protect
         )
         self.data = Data(project, CommitTrees(project).tracked_paths(), self.setup.mounts)
-        runner = SandboxRunner(self.setup, project, self.data, unsandboxed)
-        self.scorer = Scorer(runner, policy.metric, jobs, cancel or Event())
+        executor = executor or choose_executor(jobs=jobs)
+        runner = SandboxRunner(self.setup, project, self.data, unsandboxed, executor)
+        self.scorer = Scorer(runner, policy.metric, cancel or Event())
 
     def score(self, tree: Tree, seed: int = 0) -> Scored:
         """One run of the eval."""

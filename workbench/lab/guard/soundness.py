@@ -3,7 +3,7 @@
 import math
 
 from workbench.lab.guard.policy import Policy
-from workbench.lab.guard.scoring import Scored
+from workbench.lab.runner import Scored
 from workbench.lab.statistics import degenerate, matching_statistic, paired_bootstrap
 from workbench.readers.scorelog.words import column_name
 from workbench.text import number

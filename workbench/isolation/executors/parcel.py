@@ -1,0 +1,67 @@
+"""Work on its way to another machine, and its result on the way back."""
+
+import hashlib
+import pickle
+import socket
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from threading import Event
+from traceback import format_exc
+from typing import Any, NamedTuple
+
+import workbench
+from workbench.errors import SandboxError, WorkbenchError
+from workbench.isolation.executors.base import T
+from workbench.places import shipped
+
+SAME_INSTALL = "Install the same workbench on every machine, and start Ray from that environment."
+
+
+class Parcel(NamedTuple):
+    release: str
+    contents: bytes  # opened only by the same release
+
+
+def pack(work: Callable[[T, Event], object], item: T) -> Parcel:
+    return Parcel(release(), pickle.dumps((work, item)))
+
+
+def perform(parcel: Parcel, cancel: Event) -> bytes:
+    """On the worker. An exception travels as a value, and so keeps its type."""
+    try:
+        if parcel.release != release():
+            raise SandboxError("Its workbench differs from the one that asks.", SAME_INSTALL)
+        work, item = pickle.loads(parcel.contents)
+        return pickle.dumps((work(item, cancel), None))
+    except Exception as error:
+        if isinstance(error, WorkbenchError):
+            error.message = f"On the worker {socket.gethostname()}: {error.message}"
+        error.add_note(format_exc())
+        return pickle.dumps((None, _portable(error)))
+
+
+def unpack(reply: bytes) -> Any:
+    result, error = pickle.loads(reply)
+    if error:
+        raise error
+    return result
+
+
+@cache
+def release() -> str:
+    """A hash of the code, since two commits can bear one version number."""
+    digest = hashlib.sha256()
+    for root in (Path(workbench.__file__).parent, shipped("sandbox")):
+        for file in sorted(root.rglob("*.py")):
+            if "_shipped" not in file.relative_to(root).parts:
+                digest.update(file.read_bytes())
+    return digest.hexdigest()
+
+
+def _portable(error: Exception) -> Exception:
+    try:
+        pickle.loads(pickle.dumps(error))
+    except Exception:
+        return RuntimeError("\n".join(error.__notes__))
+    return error

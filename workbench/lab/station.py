@@ -1,0 +1,186 @@
+"""Trials in a sandbox, on whichever machine the executor sends them to."""
+
+import hashlib
+import os
+import platform
+import re
+import shlex
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
+from itertools import islice
+from pathlib import Path
+from threading import Event
+from uuid import uuid4
+
+from workbench.case.journal import now
+from workbench.errors import LabError
+from workbench.isolation import Grants, Job, Limits, Toolchain, choose_sandbox, find_toolchain
+from workbench.isolation.executors import Executor
+from workbench.isolation.programs import is_program
+from workbench.isolation.pythons import Python
+from workbench.lab.data import Data
+from workbench.lab.runner import Order, Ran, write_tree
+from workbench.lab.setup import Setup
+from workbench.model import Tree, content_id
+from workbench.scratch import scratch_folder
+from workbench.text import one_line
+
+_MOST_FILES_COMPARED, _BYTES_COMPARED = 20_000, 1 << 16  # data can be far too large to read whole
+_WHAT_A_WORKER_NEEDS = (
+    "Give every worker the same Python and packages, and the same data at the same paths."
+)
+
+
+@dataclass(frozen=True)
+class _Needs:
+    """All that a machine is told of a question, beside each trial's own tree."""
+
+    question: str
+    setup: Setup = field(compare=False)
+    project: Path | None = field(compare=False)
+    data: Data = field(compare=False)
+    unsandboxed: bool = field(compare=False)
+    # What the asking machine has. A score from a worker with less would not be comparable.
+    inventory: Mapping[str, str] | None = field(default=None, compare=False)
+
+
+class SandboxRunner:
+    def __init__(
+        self, setup: Setup, project: Path | None, data: Data, unsandboxed: bool, executor: Executor
+    ) -> None:
+        if executor.name == "modal":
+            raise LabError(
+                "Trials need the project's interpreter and data, which Modal's containers lack.",
+                "Use --executor local or ray. Modal runs optimizers and the arena's episodes.",
+            )
+        self._executor = executor
+        self._needs = _Needs(uuid4().hex, setup, project, data, unsandboxed)
+        here = _station(self._needs)
+        self.conditions = here.environment
+        if executor.name != "local":
+            self._needs = replace(self._needs, question=uuid4().hex, inventory=here.inventory)
+            self.conditions += f"; {executor.name}"
+
+    def run(self, orders: Sequence[Order], cancel: Event) -> Iterator[tuple[int, Ran]]:
+        items = [(self._needs, dict(o.variant.tree), o.command, o.seed) for o in orders]
+        return self._executor.run(_trial, items, cancel, self._needs.setup.gpu)
+
+
+def _trial(item: tuple[_Needs, Tree, str, int], cancel: Event) -> Ran:
+    needs, tree, command, seed = item
+    return _station(needs).run(tree, command, seed, cancel)
+
+
+@lru_cache(maxsize=16)  # so a worker looks itself over once for each question
+def _station(needs: _Needs) -> "_Station":
+    station = _Station(needs)
+    if needs.inventory is not None:
+        _compare(needs.inventory, station.inventory)
+    return station
+
+
+class _Station:
+    """One machine's sandbox and toolchain."""
+
+    def __init__(self, needs: _Needs) -> None:
+        self._setup, self._project, self._data = needs.setup, needs.project, needs.data
+        self._mounts = (*self._data.in_tree.values(), *self._data.outside)
+        if absent := next((path for path in self._mounts if not path.exists()), None):
+            raise LabError(f"The eval's data at {absent} is missing.", _WHAT_A_WORKER_NEEDS)
+        self._sandbox = choose_sandbox(needs.unsandboxed)
+        self._tools = _toolchain(self._setup, self._project)
+        fingerprint = content_id(
+            self._tools.fingerprint,
+            self._data.fingerprint(),
+            *(f"{name}={os.environ.get(name)}" for name in self._setup.variables),
+            *self._setup.hosts,
+            str(self._setup.gpu),
+        )
+        machine = f"{platform.system()} {platform.machine()}"
+        self.environment = (
+            f"{self._sandbox.name}; {machine}; {self._tools.description}; {fingerprint}"
+        )
+
+    @cached_property
+    def inventory(self) -> dict[str, str]:
+        """Unlike the fingerprint, it is the same for two copies: it holds no file's date."""
+        found = {}
+        program = shutil.which("python", path=self._tools.path)
+        if program and (python := Python.at(Path(program))):
+            found["Python"] = python.library.name
+            for folder in python.package_folders():
+                for record in folder.glob("*.dist-info"):
+                    name, _, version = record.stem.partition("-")
+                    found.setdefault(f"the package {name.lower()}", version)
+        for mount in self._mounts:
+            files = islice(_files(mount), _MOST_FILES_COMPARED)
+            found[f"the data at {mount}"] = content_id(*(_sample(f, mount) for f in files))
+        return found
+
+    def run(self, tree: Tree, command: str, seed: int, cancel: Event) -> Ran:
+        setup, tools, started = self._setup, self._tools, now()
+        grants = Grants(
+            readable=(*tools.readable, *self._data.outside),
+            in_tree={**self._data.beside(tree), **tools.in_tree},
+            variables=tuple(setup.variables),
+            hosts=tuple(setup.hosts),
+            gpu=setup.gpu,
+        )
+        environment = {**tools.environment, "PATH": tools.path, "WORKBENCH_SEED": str(seed)}
+        if setup.gpu and (allotted := os.environ.get("CUDA_VISIBLE_DEVICES")):
+            environment["CUDA_VISIBLE_DEVICES"] = allotted
+        limits = Limits(setup.timeout, setup.memory, setup.processes)
+        with scratch_folder() as scratch:
+            write_tree(tree, scratch)
+            job = Job(command, scratch, self._project, environment, grants, limits)
+            return Ran(self._sandbox.run(job, cancel), self.environment, started)
+
+
+def _compare(asked: Mapping[str, str], here: Mapping[str, str]) -> None:
+    differences = [
+        f"{name} differs" if name in here else f"{name} is missing"
+        for name, value in asked.items()
+        if here.get(name) != value
+    ]
+    if differences:
+        listed = one_line("; ".join(differences), 400)
+        raise LabError(f"It is not set up as the asking machine is: {listed}", _WHAT_A_WORKER_NEEDS)
+
+
+def _files(mount: Path) -> Iterator[Path]:
+    if mount.is_file():
+        yield mount
+    for folder, subfolders, names in os.walk(mount):
+        subfolders[:] = sorted(set(subfolders) - {"__pycache__"})
+        yield from (file for name in sorted(names) if (file := Path(folder, name)).is_file())
+
+
+def _sample(file: Path, mount: Path) -> str:
+    try:
+        with file.open("rb") as opened:
+            start = hashlib.sha256(opened.read(_BYTES_COMPARED)).hexdigest()
+        return f"{file.relative_to(mount)} {file.stat().st_size} {start}"
+    except OSError:
+        return f"{file.relative_to(mount)} unreadable"
+
+
+def _toolchain(setup: Setup, project: Path | None) -> Toolchain:
+    """--interpreter may be any language's: a program, or an environment with one that is called."""
+    commands = list(setup.scorers.values())
+    named = Path(setup.interpreter) if setup.interpreter else None
+    if named is None or Python.at(named) or Python.within(named):
+        return find_toolchain(commands, project, named)
+    called = [named / "bin" / word for word in re.findall(r"[\w.+-]+", " ".join(commands))]
+    if not (program := next(filter(is_program, [named, *called]), None)):
+        raise LabError(
+            f"{named}, given with --interpreter, is no program and holds none that the eval calls.",
+            "Name the interpreter itself, or the folder whose bin/ holds it.",
+        )
+    tools = find_toolchain([shlex.quote(str(program)), *commands], project)
+    return replace(
+        tools,
+        path=f"{program.parent}{os.pathsep}{tools.path}",
+        description=f"{program.name} in {program.parent}",
+    )
