@@ -18,6 +18,7 @@ _COMMANDS = (
     *("sql", "finding", "export", "verify"),
     "benchmark",
     *("guard", "instructions", "loop"),
+    *("doctor", "completion"),
 )
 
 
@@ -33,6 +34,10 @@ class _Workbench(click.Group):
         if cmd_name not in _COMMANDS:
             return None
         command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
+        if ctx.resilient_parsing:  # a shell asks for completions
+            from workbench.cli.completion import teach
+
+            teach(command)
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -42,6 +47,11 @@ class _Workbench(click.Group):
             return super().invoke(ctx)
         except WorkbenchError as error:
             raise _BadInput(printable(str(error))) from error
+        except BrokenPipeError:
+            raise  # click ends quietly
+        except OSError as error:  # a full disk can meet any write
+            place = f": {error.filename}" if error.filename else ""
+            raise _BadInput(printable(f"{error.strerror or error}{place}.")) from error
 
 
 @click.group("workbench", cls=_Workbench, context_settings={"help_option_names": ["-h", "--help"]})

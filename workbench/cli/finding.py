@@ -74,19 +74,19 @@ def list_(findings: Findings, as_json: bool) -> None:
 
 
 @command.command()
-@click.argument("name")
+@click.argument("name", metavar="FINDING")
 @parameters_option
 @_pass_findings
 def run(findings: Findings, name: str, parameters: dict[str, Value], as_json: bool) -> None:
-    """Run NAME, or a .sql file, and print its claim and its rows."""
+    """Run FINDING, or a .sql file, and print its claim and its rows."""
     _print(findings.run(findings.get(name), parameters), as_json)
 
 
 @command.command()
-@click.argument("name")
+@click.argument("name", metavar="FINDING")
 @_pass_findings
 def edit(findings: Findings, name: str, as_json: bool) -> None:
-    """Open NAME in your editor, and save it if it runs."""
+    """Open FINDING in your editor, and save it if it runs."""
     finding = findings.get(name)
     text = click.edit(finding.text, extension=".sql") or finding.text
     try:
@@ -102,10 +102,10 @@ def edit(findings: Findings, name: str, as_json: bool) -> None:
 
 
 @command.command()
-@click.argument("name")
+@click.argument("name", metavar="FINDING")
 @_pass_findings
 def delete(findings: Findings, name: str, as_json: bool) -> None:
-    """Delete NAME."""
+    """Delete FINDING."""
     findings.delete(name)
     if as_json:
         say_json({"deleted": name})

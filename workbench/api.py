@@ -1,0 +1,71 @@
+"""The calls that a notebook starts from. They choose a case as the commands do."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from workbench import demo, loading
+from workbench.case import Case, locate
+from workbench.errors import WorkbenchError
+from workbench.evidence.finding import Value
+from workbench.evidence.findings import Findings
+from workbench.readers import ReadOptions
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+__all__ = ["Case", "WorkbenchError", "finding", "load", "load_demo", "open_case"]
+
+
+def load(
+    path: Path | str,
+    *more: Path | str,
+    case: Path | str | None = None,
+    ref: str | None = None,
+    log: Path | str | None = None,
+    metric: str | None = None,
+    lower_is_better: bool | None = None,
+    decimal: Literal[".", ","] | None = None,
+    base_source: Path | str | None = None,
+) -> Case:
+    """Load and flag the runs under the paths, as `workbench load` does, and return their case."""
+    paths = [Path(each).expanduser() for each in (path, *more)]
+    options = ReadOptions(
+        ref=ref,
+        log=os.path.expanduser(log) if log else None,  # noqa: PTH111  (it may be REV:FILE)
+        metric=metric,
+        lower_is_better=lower_is_better,
+        decimal=decimal,
+        base_source=Path(base_source).expanduser() if base_source else None,
+    )
+    chosen = Case(_named(case) or locate.case_for(paths))
+    loading.load(chosen, paths, options)
+    locate.remember(chosen.folder)
+    return chosen
+
+
+def load_demo(case: Path | str | None = None) -> Case:
+    """The two constructed runs of `workbench demo`."""
+    chosen = Case(_named(case) or locate.case_for([demo.demo_folder()]))
+    demo.load_demo(chosen)
+    locate.remember(chosen.folder)
+    return chosen
+
+
+def open_case(folder: Path | str | None = None) -> Case:
+    """The case in `folder`, else WORKBENCH_CASE, else the one opened last."""
+    case = Case(_named(folder) or locate.last_opened())
+    case.snapshot()  # so that a wrong folder is an error here, not at the first query
+    return case
+
+
+def finding(case: Case, name: str, /, **parameters: Value) -> pd.DataFrame:
+    """The rows of a shipped or saved finding, or of a .sql file."""
+    found = Findings(case).get(name)
+    return case.query(found.text, found.bound(parameters)).frame({})
+
+
+def _named(folder: Path | str | None) -> Path | str | None:
+    return folder or os.environ.get("WORKBENCH_CASE")
