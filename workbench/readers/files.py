@@ -74,6 +74,13 @@ def read_bytes(path: Path, within: Path, first: int | None = None) -> bytes:
         raise ArchiveError(f"{str(path)!r} is not a possible file name.") from error
 
 
+def names_in(folder: Path) -> frozenset[str]:
+    try:
+        return frozenset(path.name for path in folder.iterdir())
+    except OSError:
+        return frozenset()
+
+
 def is_dead_end(folder: Path, names: frozenset[str]) -> bool:
     """Whether nothing below this folder, which holds `names`, can be part of a run."""
     return folder.name in _TOOL_FOLDERS or any(marks <= names for marks in _TOOL_MARKS)

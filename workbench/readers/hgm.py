@@ -8,15 +8,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from workbench.model import Node, Run, Status
+from workbench.readers import values
+from workbench.readers.archive import Archive, JsonObject
+from workbench.readers.assembly import asked_metric, assemble, base_source
 from workbench.readers.base import Progress, ReadOptions
-from workbench.readers.dgm import layout, scores, values
-from workbench.readers.dgm.archive import Archive, JsonObject
-from workbench.readers.dgm.chains import apply_chains, base_source, whole_chains
+from workbench.readers.dgm import layout, scores
+from workbench.readers.dgm.chains import apply_chains, whole_chains
 from workbench.readers.dgm.folders import NodeFolder, read_folder
 from workbench.readers.dgm.layout import METADATA, ROOT
 from workbench.readers.dgm.lineage import settled
 from workbench.readers.dgm.reader import run_ids
 from workbench.readers.dgm.scores import ACCURACY, SUBMITTED
+from workbench.readers.files import names_in
 from workbench.text import number
 
 _LOG = "hgm_metadata.jsonl"
@@ -51,23 +54,10 @@ class HgmReader:
         metrics = {name: _metrics(archive, each, tree.get(name)) for name, each in folders.items()}
         metric, basis = ACCURACY, _BASIS
         if options.metric:
-            metric, basis = values.asked_metric(options.metric, metrics.values())
-        direction, why = values.direction_of(options)
+            metric, basis = asked_metric(options.metric, metrics.values())
         nodes = tuple(_nodes(archive, folders, tree, metrics, metric, base))
-        run_id, *former_ids = run_ids(self.format, folders)
-        yield Run(
-            run_id,
-            self.format,
-            str(archive.folder),
-            archive.folder.name,
-            metric,
-            direction,
-            nodes,
-            basis=f"{basis}; {why}",
-            origin={"base_source": str(base)} if base else {},
-            former_ids=tuple(former_ids),
-            problems=tuple(archive.problems),
-        )
+        ids = run_ids(self.format, folders)
+        yield assemble(archive, options, self.format, ids, nodes, metric, basis, base)
 
 
 def _last_snapshot(archive: Archive) -> dict[str, _Entry]:
@@ -103,7 +93,7 @@ def _folders(
     archive: Archive, tree: Mapping[str, _Entry], progress: Progress
 ) -> dict[str, NodeFolder]:
     """The root, the tree in its order, then the other children by name, which is by time."""
-    names = layout.names_in(archive.folder)
+    names = names_in(archive.folder)
     others = sorted(name for name in names if layout.is_node(archive.folder / name))
     order = dict.fromkeys([ROOT, *tree, *others])
     folders = {}

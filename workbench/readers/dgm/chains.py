@@ -9,10 +9,9 @@ from pathlib import Path
 from workbench.errors import ArchiveError
 from workbench.model import Change
 from workbench.patches import apply_hunks
-from workbench.readers.base import ReadOptions
-from workbench.readers.dgm.archive import Archive
+from workbench.readers.archive import Archive
 from workbench.readers.dgm.folders import NodeFolder
-from workbench.readers.dgm.layout import PATCH, names_in
+from workbench.readers.dgm.layout import PATCH
 from workbench.readers.files import read_bytes
 
 
@@ -22,18 +21,6 @@ class _Unknown:
 
 # The files in which a tree differs from the root's source. None: deleted.
 _Edits = dict[str, str | _Unknown | None]
-
-
-def base_source(archive: Archive, options: ReadOptions, stored: Path | None = None) -> Path | None:
-    """The root's source: the analyst's, else the copy that some loops keep at `stored`."""
-    if options.base_source is None:
-        return stored.resolve() if stored and names_in(stored) and archive.holds(stored) else None
-    if not options.base_source.is_dir():
-        raise ArchiveError(
-            f"{options.base_source} is not a folder.",
-            "Give --base-source the source of the agent that the run started from.",
-        )
-    return options.base_source.resolve()
 
 
 def whole_chains(

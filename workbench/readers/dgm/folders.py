@@ -9,8 +9,9 @@ from pathlib import Path
 
 from workbench.model import Message
 from workbench.patches import ParsedPatch, parse_patch
-from workbench.readers.dgm import scores, values
-from workbench.readers.dgm.archive import Archive, JsonObject
+from workbench.readers import values
+from workbench.readers.archive import Archive, JsonObject
+from workbench.readers.dgm import scores
 from workbench.readers.dgm.layout import METADATA, PATCH, TRANSCRIPT
 from workbench.readers.dgm.transcripts import split_transcript
 from workbench.text import one_line

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from workbench.readers.dgm.archive import Archive, JsonObject
+from workbench.readers.archive import Archive, JsonObject
 from workbench.readers.dgm.layout import LOG
 
 

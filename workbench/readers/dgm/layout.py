@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from workbench.errors import ArchiveError
-from workbench.readers.files import read_text
+from workbench.readers.files import names_in, read_text
 
 LOG = "dgm_metadata.jsonl"
 ROOT = "initial"
@@ -52,13 +52,6 @@ def is_node(folder: Path) -> bool:
     if folder.name == ROOT or _TIMESTAMP.fullmatch(folder.name):
         return not os.path.isfile(folder)  # noqa: PTH113 - Path.is_file may raise
     return _is_child(folder)
-
-
-def names_in(folder: Path) -> frozenset[str]:
-    try:
-        return frozenset(path.name for path in folder.iterdir())
-    except OSError:
-        return frozenset()
 
 
 def time_of(node_id: str) -> datetime | None:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from workbench.readers.dgm.archive import Archive
+from workbench.readers.archive import Archive
 from workbench.readers.dgm.folders import NodeFolder
 from workbench.readers.dgm.generations import Generation, Log
 from workbench.readers.dgm.layout import LOG, METADATA, ROOT

@@ -6,15 +6,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from workbench.model import Node, Run, Status, content_id
+from workbench.readers.archive import Archive
+from workbench.readers.assembly import assemble, base_source
 from workbench.readers.base import Progress, ReadOptions
-from workbench.readers.dgm import layout, scores, values
-from workbench.readers.dgm.archive import Archive
-from workbench.readers.dgm.chains import apply_chains, base_source, whole_chains
+from workbench.readers.dgm import layout, scores
+from workbench.readers.dgm.chains import apply_chains, whole_chains
 from workbench.readers.dgm.folders import NodeFolder, read_folder
 from workbench.readers.dgm.generations import Log, read_log
 from workbench.readers.dgm.layout import LOG, METADATA, ROOT
 from workbench.readers.dgm.lineage import trace_parents
 from workbench.readers.dgm.statuses import Statuses
+from workbench.readers.files import names_in
 
 Folders = Mapping[str, NodeFolder]  # in order of `seq`
 
@@ -28,7 +30,7 @@ class DgmReader:
     def read(self, folder: Path, options: ReadOptions, progress: Progress) -> Iterator[Run]:
         archive = Archive(folder.resolve())
         base = base_source(archive, options)
-        names = layout.names_in(archive.folder)
+        names = names_in(archive.folder)
         if layout.is_run(archive.folder, names):
             log = read_log(archive)
             folders = _family(archive, names, log, progress)
@@ -38,22 +40,9 @@ class DgmReader:
         if not log.children and not any(each.record or each.patch for each in folders.values()):
             raise archive.nothing_readable("DGM archive")
         metric, basis = scores.choose_metric([f.metrics for f in folders.values()], options.metric)
-        direction, why = values.direction_of(options)
         nodes = _nodes(archive, folders, log, metric, base)
-        run_id, *former_ids = run_ids(self.format, folders)
-        yield Run(
-            run_id,
-            self.format,
-            str(archive.folder),
-            archive.folder.name,
-            metric,
-            direction,
-            nodes,
-            basis=f"{basis}; {why}",
-            origin={"base_source": str(base)} if base else {},
-            former_ids=tuple(former_ids),
-            problems=tuple(archive.problems),
-        )
+        ids = run_ids(self.format, folders)
+        yield assemble(archive, options, self.format, ids, nodes, metric, basis, base)
 
 
 def _family(archive: Archive, names: frozenset[str], log: Log, progress: Progress) -> Folders:

@@ -3,7 +3,8 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 
-from workbench.readers.dgm.values import Fields, asked_metric, block, count, numbers, numbers_within
+from workbench.readers.assembly import asked_metric
+from workbench.readers.values import Fields, block, count, numbers, numbers_within
 from workbench.text import number, one_line
 
 ACCURACY = "accuracy_score"

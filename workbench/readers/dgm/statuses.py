@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from workbench.model import Status
-from workbench.readers.dgm.archive import Archive
+from workbench.readers.archive import Archive
 from workbench.readers.dgm.folders import NodeFolder
 from workbench.readers.dgm.generations import Log
 from workbench.readers.dgm.layout import LOG, METADATA

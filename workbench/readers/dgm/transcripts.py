@@ -6,7 +6,7 @@ around the same blocks. An evolved agent may mix them, and log lines of its own.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -57,16 +57,20 @@ def split_transcript(text: str, transcript_id: str) -> Transcript:
         if marker.lastgroup == "output" and following and following.lastgroup == "call":
             rest = _REQUEST.sub("", rest, count=1)  # the call that follows repeats it
         turns += _turns(marker, rest)
-    spoken = (turn for turn in turns if turn.tool or turn.text.strip())
-    messages = tuple(
-        Message(transcript_id, seq, turn.role, turn.text.strip("\n"), turn.tool)
-        for seq, turn in enumerate(spoken)
-    )
+    messages = as_messages(turns, transcript_id)
     if messages and not markers:
         return Transcript(messages, "Not in any of DGM's styles, so it is kept as one message.")
     if any(marker["history"] and not marker[0].rstrip().endswith("}]") for marker in markers):
         return Transcript(messages, "A conversation is cut short.")
     return Transcript(messages)
+
+
+def as_messages(turns: Iterable[Turn], transcript_id: str) -> tuple[Message, ...]:
+    spoken = (turn for turn in turns if turn.tool or turn.text.strip())
+    return tuple(
+        Message(transcript_id, seq, turn.role, turn.text.strip("\n"), turn.tool)
+        for seq, turn in enumerate(spoken)
+    )
 
 
 def _markers(text: str) -> Iterator[re.Match[str]]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from workbench.model import Message, Role
 from workbench.readers.dgm.reprs import readable_arguments, unquote
-from workbench.readers.dgm.transcripts import Turn, split_transcript
+from workbench.readers.dgm.transcripts import Turn, as_messages, split_transcript
 
 _LINE = re.compile(r"""^([A-Z][\w ]{0,30}): (['"].*)$""", re.M)
 # The writer fills this in without escaping, so it is not JSON.
@@ -19,11 +19,7 @@ def split_chat(text: str, transcript_id: str) -> tuple[Message, ...]:
     text = text.replace("\r\n" if "\n" in text else "\r", "\n")
     if not any(line[1] in _ROLES for line in _LINE.finditer(text)):
         return split_transcript(text, transcript_id).messages  # its DGM baseline logs as DGM does
-    turns = (turn for turn in _turns(text) if turn.tool or turn.text.strip())
-    return tuple(
-        Message(transcript_id, seq, turn.role, turn.text.strip("\n"), turn.tool)
-        for seq, turn in enumerate(turns)
-    )
+    return as_messages(_turns(text), transcript_id)
 
 
 def _turns(text: str) -> Iterator[Turn]:

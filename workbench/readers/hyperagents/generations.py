@@ -7,10 +7,11 @@ from pathlib import Path, PurePosixPath
 
 from workbench.model import Message
 from workbench.patches import ParsedPatch
-from workbench.readers.dgm import values
-from workbench.readers.dgm.archive import Archive, JsonObject
+from workbench.readers import values
+from workbench.readers.archive import Archive, JsonObject
 from workbench.readers.dgm.folders import read_patch
-from workbench.readers.dgm.layout import METADATA, PATCH, names_in
+from workbench.readers.dgm.layout import METADATA, PATCH
+from workbench.readers.files import names_in
 from workbench.readers.hyperagents.chats import split_chat
 from workbench.readers.hyperagents.reports import EVAL_FOLDER, Report, read_reports
 

@@ -6,14 +6,15 @@ from pathlib import Path, PurePosixPath
 
 from workbench.errors import ArchiveError
 from workbench.model import Change, Node, Run, Status, content_id
+from workbench.readers import values
+from workbench.readers.archive import Archive
+from workbench.readers.assembly import asked_metric, assemble, base_source
 from workbench.readers.base import Progress, ReadOptions
-from workbench.readers.dgm import values
-from workbench.readers.dgm.archive import Archive
-from workbench.readers.dgm.chains import apply_chains, base_source, whole_chains
+from workbench.readers.dgm.chains import apply_chains, whole_chains
 from workbench.readers.dgm.folders import NodeFolder
-from workbench.readers.dgm.layout import METADATA, PATCH, names_in
+from workbench.readers.dgm.layout import METADATA, PATCH
 from workbench.readers.dgm.lineage import settled
-from workbench.readers.files import read_text
+from workbench.readers.files import names_in, read_text
 from workbench.readers.hyperagents import reports
 from workbench.readers.hyperagents.generations import NAME, OUTPUT, Generation, read_generation
 
@@ -44,29 +45,16 @@ class HyperAgentsReader:
         metric = deciding[0] if len(deciding) == 1 else reports.MEAN
         basis = f"{metric} is the score in {' and '.join(deciding) or 'the reports'}, unweighted"
         if options.metric:
-            metric, basis = values.asked_metric(options.metric, metrics.values())
+            metric, basis = asked_metric(options.metric, metrics.values())
             deciding = deciding if metric == reports.MEAN else [metric.partition(".")[0]]
-        direction, why = values.direction_of(options)
         parents = _parents(archive, generations)
         changes = _rebuildable(archive, generations, parents, base)
         nodes = tuple(
             _node(archive, each, seq, parents[genid], metrics[genid], metric, deciding, changes)
             for seq, (genid, each) in enumerate(generations.items())
         )
-        run_id, *former_ids = _run_ids(generations)
-        yield Run(
-            run_id,
-            self.format,
-            str(archive.folder),
-            archive.folder.name,
-            metric,
-            direction,
-            nodes,
-            basis=f"{basis}; {why}",
-            origin={"base_source": str(base)} if base else {},
-            former_ids=tuple(former_ids),
-            problems=tuple(archive.problems),
-        )
+        ids = _run_ids(generations)
+        yield assemble(archive, options, self.format, ids, nodes, metric, basis, base)
 
 
 def _mentions(folder: Path, name: str, key: str) -> bool:

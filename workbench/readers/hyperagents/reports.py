@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from workbench.readers.dgm import values
-from workbench.readers.dgm.archive import Archive
-from workbench.readers.dgm.layout import names_in
+from workbench.readers import values
+from workbench.readers.archive import Archive
+from workbench.readers.files import names_in
 
 EVAL_FOLDER = re.compile(r"(.+)_eval(?:_(val|test))?")
 MEAN = "mean_score"

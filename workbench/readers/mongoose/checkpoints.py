@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import groupby, takewhile
 
-from workbench.readers.dgm import values
-from workbench.readers.dgm.archive import Archive
+from workbench.readers import values
+from workbench.readers.archive import Archive
 from workbench.readers.mongoose.generations import FOLDER, META, NAME, Generation
 
 _GAVE_UP = re.compile(r"\b(revert|fail|worse|abandon|regress)", re.I)

@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from workbench.model import Episode, Message, Role, content_id
-from workbench.readers.dgm import values
-from workbench.readers.dgm.archive import Archive, JsonObject
+from workbench.readers import values
+from workbench.readers.archive import Archive, JsonObject
 from workbench.readers.mongoose.generations import Generation
 from workbench.text import counted
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from workbench.errors import ArchiveError
 from workbench.model import Message
-from workbench.readers.dgm.archive import Archive
+from workbench.readers.archive import Archive
 from workbench.readers.mongoose.generations import Generation
 from workbench.readers.transcripts import Transcript, read_transcripts
 from workbench.readers.transcripts.sessions import sessions

@@ -11,10 +11,9 @@ from functools import cached_property
 from pathlib import Path
 
 from workbench.errors import ArchiveError
-from workbench.readers.dgm import values
-from workbench.readers.dgm.archive import Archive, JsonObject
-from workbench.readers.dgm.layout import names_in
-from workbench.readers.files import is_dead_end, read_bytes
+from workbench.readers import values
+from workbench.readers.archive import Archive, JsonObject
+from workbench.readers.files import is_dead_end, names_in, read_bytes
 
 FOLDER = "generations"
 META = "meta.json"

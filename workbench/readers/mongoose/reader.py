@@ -8,10 +8,10 @@ from pathlib import Path
 from workbench.errors import ArchiveError
 from workbench.model import Change, Message, Node, Run, Status, content_id
 from workbench.patches import diff_texts
+from workbench.readers import values
+from workbench.readers.archive import Archive
+from workbench.readers.assembly import asked_metric, assemble, base_source
 from workbench.readers.base import Progress, ReadOptions
-from workbench.readers.dgm import values
-from workbench.readers.dgm.archive import Archive
-from workbench.readers.dgm.chains import base_source
 from workbench.readers.files import read_text
 from workbench.readers.mongoose.checkpoints import Lineage, trace
 from workbench.readers.mongoose.episodes import Audit, read_audits
@@ -57,8 +57,7 @@ class MongooseReader:
         rescores = read_rescores(archive, {generation.name for generation in generations})
         metrics = {g.name: {**g.metrics, **rescores.get(g.name, {})} for g in generations}
         if options.metric:
-            metric, basis = values.asked_metric(options.metric, metrics.values())
-        direction, why = values.direction_of(options)
+            metric, basis = asked_metric(options.metric, metrics.values())
         config = archive.last_object(archive.folder / "config.json")
         settings = config.fields if config else {}
         lineage = trace(archive, generations, values.word(settings, "sandbox_git_log"))
@@ -69,17 +68,11 @@ class MongooseReader:
             _node(archive, generation, lineage, package, metrics[generation.name], metric)
             for generation in generations
         )
-        yield Run(
-            content_id(self.format, package, str(first.time), first.commit or ""),
-            self.format,
-            str(archive.folder),
-            values.word(settings, "run_id") or archive.folder.name,
-            metric,
-            direction,
-            tuple(replace(node, messages=tuple(messages[node.node_id])) for node in nodes),
-            basis=f"{basis}; {why}",
-            origin={"base_source": str(base)} if base else {},
-            problems=tuple(archive.problems),
+        nodes = (replace(node, messages=tuple(messages[node.node_id])) for node in nodes)
+        ids = [content_id(self.format, package, str(first.time), first.commit or "")]
+        yield replace(
+            assemble(archive, options, self.format, ids, nodes, metric, basis, base),
+            name=values.word(settings, "run_id") or archive.folder.name,
             episodes=tuple(audit.episode for audit in audits),
         )
 

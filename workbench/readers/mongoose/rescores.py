@@ -4,9 +4,9 @@ import re
 from collections import defaultdict
 from collections.abc import Collection
 
-from workbench.readers.dgm import values
-from workbench.readers.dgm.archive import Archive
-from workbench.readers.dgm.layout import names_in
+from workbench.readers import values
+from workbench.readers.archive import Archive
+from workbench.readers.files import names_in
 
 # A re-score with other settings is written beside the first, with those settings in its name.
 _FILE = re.compile(r"evaluation(?:_(k\d+_seed\w+))?\.json")

@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from workbench.errors import ArchiveError
-from workbench.readers.files import read_text
+from workbench.readers.files import names_in, read_text
 from workbench.readers.population.languages import suffix_for
 
 PROGRAMS = "programs"
@@ -69,12 +69,6 @@ def run_name(folder: Path) -> str:
             break
         parts.insert(0, above.name)
     return "/".join(parts)
-
-
-def names_in(folder: Path) -> frozenset[str]:
-    with suppress(OSError):
-        return frozenset(path.name for path in folder.iterdir())
-    return frozenset()
 
 
 def _checkpoints(folder: Path, names: frozenset[str]) -> list[Path]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from workbench.errors import ArchiveError
 from workbench.model import Problem, Run
 from workbench.readers.base import Progress, ReadOptions
+from workbench.readers.files import names_in
 from workbench.readers.openevolve import layout
 from workbench.readers.openevolve.checkpoints import Checkpoint, Merger
 from workbench.readers.openevolve.evaluations import mean_of
@@ -42,7 +43,7 @@ class OpenEvolveReader:
 
 
 def _population(folder: Path, progress: Progress) -> Population:
-    names = layout.names_in(folder)
+    names = names_in(folder)
     databases = layout.databases(folder, names)
     merger = Merger(folder)
     checkpoints = []

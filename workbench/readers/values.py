@@ -1,13 +1,9 @@
 """Numbers and words out of JSON, which may hold any type in any place."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
-
-from workbench.errors import ArchiveError
-from workbench.model import Direction
-from workbench.readers.base import ReadOptions
 
 Fields = Mapping[str, Any]
 
@@ -49,21 +45,3 @@ def numbers_within(fields: Fields) -> dict[str, float]:
 
 def count(value: float | None) -> int | None:
     return int(value) if value is not None and 1 <= value < 2**31 else None
-
-
-def asked_metric(asked: str, nodes: Iterable[Mapping[str, float]]) -> tuple[str, str]:
-    """The metric that --metric names, and its basis. An error if no node has it."""
-    names = sorted({name for metrics in nodes for name in metrics})
-    if asked not in names:
-        raise ArchiveError(
-            f"No node has a metric called {asked}.",
-            f"Give --metric one of: {', '.join(names)}." if names else "",
-        )
-    return asked, f"{asked}, from --metric"
-
-
-def direction_of(options: ReadOptions) -> tuple[Direction, str]:
-    """The direction and its basis, for a loop that maximises."""
-    if options.lower_is_better:
-        return "min", "the direction was given."
-    return "max", "this kind of loop maximises."
