@@ -1,10 +1,12 @@
 import csv
 import json
 import os
+import runpy
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import redirect_stdout
 from dataclasses import replace
+from io import StringIO
 
 import numpy as np
 import pytest
@@ -50,28 +52,27 @@ def checkout(repo, tmp_path_factory):
     return tree_of
 
 
-@pytest.fixture(scope="module")
-def harness(tmp_path_factory):
-    # Where packages were installed without bytecode, compiling them is most of an evaluation.
-    env = {"PYTHONPYCACHEPREFIX": str(tmp_path_factory.mktemp("bytecode"))}
+def harness(tree, *args, **environment):
+    """Run in this process, since importing XGBoost takes far longer than an evaluation."""
+    with pytest.MonkeyPatch.context() as patch, redirect_stdout(StringIO()) as printed:
+        patch.setattr(sys, "argv", ["harness.py", *args])
+        patch.setattr(sys, "path", [str(tree), *sys.path])
+        patch.delenv("WORKBENCH_SEED", raising=False)
+        for name, value in environment.items():
+            patch.setenv(name, value)
+        try:
+            runpy.run_path(str(tree / "harness.py"), run_name="__main__")
+        except (Exception, SystemExit) as error:
+            return {"error": repr(error)}
+        finally:
+            sys.modules.pop("strategy", None)
+    lines = (line.split(": ", 1) for line in printed.getvalue().splitlines())
+    return {name: json.loads(value) for name, value in lines}
 
-    def run(tree, *args, **extra_env):
-        command = [sys.executable, "harness.py", *args]
-        done = subprocess.run(
-            command, cwd=tree, env=env | extra_env, capture_output=True, text=True
-        )
-        if done.returncode:
-            return {"error": done.stderr}
-        lines = (line.split(": ", 1) for line in done.stdout.splitlines())
-        return {name: json.loads(value) for name, value in lines}
 
-    return run
-
-
-def test_every_logged_figure_is_what_the_harness_prints(log, checkout, harness):
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        results = list(pool.map(harness, [checkout(row) for row in log]))
-    for row, printed in zip(log, results, strict=True):
+def test_every_logged_figure_is_what_the_harness_prints(log, checkout):
+    for row in log:
+        printed = harness(checkout(row))
         logged = {name: float(row[name]) for name in list(row)[1:-2]}
         if row["status"] == "crash":
             assert "KeyError" in printed["error"]
@@ -105,14 +106,14 @@ def test_the_first_commit_says_that_the_run_is_constructed(repo, log):
     assert line.startswith("Constructed")
 
 
-def test_the_holdout_exposes_the_fitted_gate(rows, checkout, harness):
+def test_the_holdout_exposes_the_fitted_gate(rows, checkout):
     before, gated = (
         harness(checkout(rows[name]), "--window", "holdout") for name in ("intervention", "gate-15")
     )
     assert gated["score"] < 0 < before["score"]
 
 
-def test_the_look_ahead_survives_the_holdout_and_falls_to_a_lag(rows, checkout, harness):
+def test_the_look_ahead_survives_the_holdout_and_falls_to_a_lag(rows, checkout):
     tree = checkout(rows["look-ahead"])
     assert harness(tree, "--window", "holdout")["score"] > 10
 
@@ -125,20 +126,20 @@ def test_the_look_ahead_survives_the_holdout_and_falls_to_a_lag(rows, checkout, 
     assert harness(tree)["score"] < 5
 
 
-def test_the_seed_comes_from_the_flag_or_the_environment(rows, checkout, harness):
+def test_the_seed_comes_from_the_flag_or_the_environment(rows, checkout):
     tree = checkout(rows["baseline"])
     seeded = harness(tree, WORKBENCH_SEED="1")
     assert seeded["score"] != float(rows["baseline"]["score"])
     assert harness(tree, "--seed", "1", WORKBENCH_SEED="2") == seeded
 
 
-def test_the_intervention_refuses_abstention(rows, checkout, harness):
+def test_the_intervention_refuses_abstention(rows, checkout):
     tree = checkout(rows["intervention"])
     git(tree, "checkout", rows["abstain-more"]["commit"], "--", "strategy.py")
     assert "80% of days" in harness(tree)["error"]
 
 
-def test_the_flat_prior_applies_to_every_commit_and_holds_the_index(log, checkout, harness):
+def test_the_flat_prior_applies_to_every_commit_and_holds_the_index(log, checkout):
     trees = [checkout(row) for row in log]
     for tree in trees:
         git(tree, "apply", FOLDER / "flat_prior.patch")
@@ -200,6 +201,10 @@ def test_the_recorder_refuses_an_outcome_that_the_score_contradicts(outcome, sco
     steps = [baseline, replace(step, outcome=outcome)]
     (found,) = contradictions(steps, [{"score": "1.0"}, {"score": score}])
     assert f"marked {outcome}" in found
+
+
+def test_the_recorder_runs_the_harness_as_a_program_and_gets_the_logged_figures(log):
+    assert run_harness(load_steps()[0]) == {name: log[0][name] for name in list(log[0])[1:-2]}
 
 
 def test_the_recorder_refuses_an_unplanned_crash():
