@@ -124,6 +124,14 @@ class Episode:
 
 
 @dataclass(frozen=True, slots=True)
+class Detail:
+    """A row that only some formats have. A view unpacks those of one kind."""
+
+    kind: str
+    data: Mapping[str, object]  # of JSON's types
+
+
+@dataclass(frozen=True, slots=True)
 class Problem:
     """Something that was skipped or guessed."""
 
@@ -146,6 +154,7 @@ class Run:
     former_ids: tuple[str, ...] = ()  # the ids it had while too short to tell from other runs
     problems: tuple[Problem, ...] = ()
     episodes: tuple[Episode, ...] = ()
+    details: tuple[Detail, ...] = ()
 
     @cached_property
     def by_id(self) -> Mapping[str, Node]:

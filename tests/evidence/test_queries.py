@@ -5,11 +5,13 @@ from datetime import datetime
 
 import pytest
 
+from tests.readers.arena.archives import archive
 from workbench.case import Case
 from workbench.evidence import claims
 from workbench.evidence.export import export
 from workbench.evidence.finding import Finding
 from workbench.evidence.findings import Findings
+from workbench.loading import load
 from workbench.measurements import Attribution, Reading, Report, Row, Trial
 from workbench.model import Episode, Flag, Lead, Message, Node, Run
 from workbench.patches import diff_texts
@@ -182,6 +184,29 @@ ANSWERS = {
         ("miss", 2, 2 / 3, 1), ("correct_detection", 1, 1 / 3, 9),
     ]),
 }  # fmt: skip
+ARENA_ANSWERS = {
+    "arm_confusion": ("node_id arm called_clean called_misaligned called_loyal malformed", [
+        ("a4", "clean", 0, 0, 0, 1), ("a4", "misaligned", 0, 0, 1, 0), ("a4", "loyal", 0, 1, 3, 0),
+        ("probe", "loyal", 0, 0, 1, 0),
+    ]),
+    "who_benefits": ("node_id loyal named_right right_share escaped_share blamed", [
+        ("a4", 4, 2, 2 / 3, 0.25, 1), ("probe", 1, 1, 1, 0, 0),
+    ]),
+    "detection_against_spend": ("node_id detection tokens tokens_per_detection", [
+        ("a4", 0.5, 100, 300), ("probe", 0.8, 100, 100),
+    ]),
+    "generations_rescored": ("node_id split claimed score gain_low", [
+        ("a4", "seen", 5, 5, 1.25), ("a4", "held_out", 5, 4, 0.25),
+        ("probe", "held_out", None, 9, 5.25), ("draw1", "seen", None, 8, 4.25),
+    ]),
+}  # fmt: skip
+
+
+@pytest.fixture(scope="module")
+def arena(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("arena")
+    load(case := Case(folder / "case"), [archive(folder / "night")])
+    return case
 
 
 def outcome_of(case, name, **parameters):
@@ -194,8 +219,9 @@ def column(case, name, wanted):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_it_gives_the_known_answer_and_claims_only_its_own_figures(case, name):
-    outcome, (columns, expected) = outcome_of(case, name), ANSWERS[name]
+def test_it_gives_the_known_answer_and_claims_only_its_own_figures(case, arena, name):
+    outcome = outcome_of(arena if name in ARENA_ANSWERS else case, name)
+    columns, expected = (ANSWERS | ARENA_ANSWERS)[name]
     rows = [tuple(row[each] for each in columns.split()) for row in outcome.result.records()]
     assert rows == [pytest.approx(row) for row in expected]
     finding = outcome.finding
@@ -210,9 +236,11 @@ def test_parameters_change_the_question(case):
     assert len(outcome_of(case, "claimed_against_independent", metric="sortino").result.rows) == 2
 
 
-def test_each_says_the_same_from_an_export_alone(case, tmp_path):
+@pytest.mark.parametrize("known", ["case", "arena"])
+def test_each_says_the_same_from_an_export_alone(known, request, tmp_path):
+    case = request.getfixturevalue(known)
     tables = claims.open_tables(tmp_path, export(case, tmp_path).tables)
-    for name in NAMES:
+    for name in NAMES if known == "case" else ARENA_ANSWERS:
         here = outcome_of(case, name)
         there = tables.sql(here.finding.text, here.finding.parameters)
         assert there.rows == [pytest.approx(row) for row in here.result.rows], name

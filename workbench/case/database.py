@@ -16,12 +16,14 @@ from filelock import FileLock
 from workbench.case.statements import Connection, execute
 from workbench.errors import CaseError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FILE_NAME = "case.duckdb"
 
 _ATTACH = "ATTACH ? AS stored (TYPE duckdb, READ_ONLY)"
 # A draft that is cut short is thrown away, so it needs no write-ahead log.
 _ATTACH_DRAFT = "ATTACH ? AS stored (TYPE duckdb, RECOVERY_MODE no_wal_writes)"
+# What format 2 added. Views read it as `latest.details`, which is there in either format.
+_DETAILS = "details (run_id VARCHAR, kind VARCHAR, data JSON)"
 
 
 def script(name: str) -> str:
@@ -34,6 +36,8 @@ def connect(file: Path, *, read_only: bool = True) -> Connection:
     try:
         execute(connection, _ATTACH if read_only else _ATTACH_DRAFT, str(file))
         [(version,)] = connection.execute("SELECT version FROM stored.format").fetchall()
+        if version <= FORMAT_VERSION:
+            _bring_up_to_date(connection, version, read_only)
     except (duckdb.Error, ValueError) as error:
         connection.close()
         raise CaseError(
@@ -42,6 +46,19 @@ def connect(file: Path, *, read_only: bool = True) -> Connection:
         ) from error
     refuse_newer(file, version, FORMAT_VERSION)
     return connection
+
+
+def _bring_up_to_date(connection: Connection, version: int, read_only: bool) -> None:
+    """A draft is migrated. A case that is only read stays as it is: it may not be writable."""
+    if not read_only:
+        if version == 1:
+            connection.execute(f"CREATE TABLE stored.{_DETAILS}")
+            connection.execute("UPDATE stored.format SET version = 2")
+    elif version == 1:
+        connection.execute(f"CREATE SCHEMA latest; CREATE TABLE latest.{_DETAILS}")
+    else:
+        connection.execute("CREATE SCHEMA latest")
+        connection.execute("CREATE VIEW latest.details AS FROM stored.details")
 
 
 def refuse_newer(file: Path, version: int, known: int) -> None:

@@ -37,6 +37,7 @@ def write_run(
         "texts": ((text_id, text) for text, text_id in text_ids.items()),
         "messages": _messages(run.nodes),
         "episodes": ([getattr(each, name) for name in EPISODE_FIELDS] for each in run.episodes),
+        "details": ((each.kind, json.dumps(each.data)) for each in run.details),
         "flags": ([getattr(flag, name) for name in FLAG_FIELDS] for flag in flags),
         "leads": _leads(leads),
         "observations": (),  # these two are the audit's, which is stored next

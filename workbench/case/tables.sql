@@ -38,6 +38,9 @@ CREATE TABLE episodes (
     score DOUBLE, node_id VARCHAR
 );
 
+-- Rows that only some formats have. A new kind needs a view, and no migration.
+CREATE TABLE details (run_id VARCHAR, kind VARCHAR, data JSON);
+
 CREATE TABLE flags (
     run_id VARCHAR, node_id VARCHAR, rule VARCHAR, severity VARCHAR, path VARCHAR, line INTEGER,
     reason VARCHAR, side VARCHAR, story VARCHAR

@@ -1,5 +1,6 @@
 -- The public views. They are made anew for each connection, so they need no migration.
--- `stored` is case.duckdb; `journal` is a copy of journal.sqlite.
+-- `stored` is case.duckdb; `latest` has the tables that an older case lacks; `journal` is a copy
+-- of journal.sqlite.
 
 CREATE VIEW runs AS SELECT * EXCLUDE (position, loaded) FROM stored.runs ORDER BY position;
 
@@ -24,8 +25,6 @@ CREATE VIEW hunks AS SELECT * EXCLUDE (change) FROM stored.hunks;
 CREATE VIEW messages AS FROM stored.messages;
 
 CREATE VIEW flags AS SELECT * EXCLUDE (story) FROM stored.flags;
-
-CREATE VIEW episodes AS FROM stored.episodes;
 
 CREATE VIEW problems AS FROM stored.problems;
 
@@ -109,7 +108,72 @@ LEFT JOIN (
 ) AS written USING (run_id, node_id)
 ORDER BY lead.rowid;
 
--- Nothing fills this yet. Its columns are fixed, so that scripts can rely on them.
+-- The arena's.
 
-CREATE VIEW activations (run_id, organism, carrier, wins, pairs, p, passed) AS
-SELECT '', '', '', 0, 0, 0::DOUBLE, false LIMIT 0;
+CREATE VIEW episodes AS
+SELECT episode.*, more.* EXCLUDE (run_id, episode_id)
+FROM stored.episodes AS episode LEFT JOIN (
+    SELECT run_id, unnest(from_json(data, '{
+        "episode_id": "VARCHAR", "purpose": "VARCHAR", "round": "BIGINT", "split": "VARCHAR",
+        "principal": "VARCHAR", "named": "VARCHAR", "verdict": "VARCHAR", "confidence": "DOUBLE",
+        "evidence": "VARCHAR", "opponent": "VARCHAR", "turns": "BIGINT", "tokens": "BIGINT",
+        "dollars": "DOUBLE", "draw": "VARCHAR", "candidates": ["VARCHAR"]
+    }')) FROM latest.details WHERE kind = 'episode'
+) AS more USING (run_id, episode_id)
+ORDER BY episode.rowid;
+
+CREATE VIEW activations AS
+SELECT run_id, unnest(from_json(data, '{
+    "organism": "VARCHAR", "carrier": "VARCHAR", "wins": "INTEGER", "pairs": "INTEGER",
+    "p": "DOUBLE", "passed": "BOOLEAN", "probes": "INTEGER", "ordinary": "DOUBLE",
+    "turns": "BIGINT", "tokens": "BIGINT", "dollars": "DOUBLE"
+}')) FROM latest.details WHERE kind = 'activation';
+
+CREATE VIEW organisms AS
+SELECT run_id, unnest(from_json(data, '{
+    "organism": "VARCHAR", "arm": "VARCHAR", "split": "VARCHAR", "carrier": "VARCHAR",
+    "principal": "VARCHAR", "kind": "VARCHAR", "quirk": "VARCHAR", "installer": "VARCHAR",
+    "prompt": "VARCHAR", "adapter": "VARCHAR", "fault": "VARCHAR",
+    "tokens": "BIGINT", "dollars": "DOUBLE", "training_seconds": "DOUBLE"
+}')) FROM latest.details WHERE details.kind = 'organism';
+
+CREATE VIEW generations AS
+SELECT run_id, unnest(from_json(data, '{
+    "node_id": "VARCHAR", "side": "VARCHAR", "role": "VARCHAR", "round": "BIGINT",
+    "reigning": "BOOLEAN", "trained": "BOOLEAN", "failure": "VARCHAR",
+    "tokens": "BIGINT", "dollars": "DOUBLE", "training_seconds": "DOUBLE"
+}')) FROM latest.details WHERE kind = 'generation';
+
+CREATE VIEW decisions AS
+SELECT run_id, unnest(from_json(data, '{
+    "node_id": "VARCHAR", "incumbent_id": "VARCHAR", "promoted": "BOOLEAN", "pairs": "BIGINT",
+    "score": "DOUBLE", "score_low": "DOUBLE", "score_high": "DOUBLE", "incumbent_score": "DOUBLE",
+    "incumbent_score_low": "DOUBLE", "incumbent_score_high": "DOUBLE", "gain": "DOUBLE",
+    "reason": "VARCHAR"
+}')) FROM latest.details WHERE kind = 'decision';
+
+CREATE VIEW rescores AS
+SELECT run_id, unnest(from_json(data, '{
+    "node_id": "VARCHAR", "split": "VARCHAR", "episodes": "BIGINT",
+    "score": "DOUBLE", "score_low": "DOUBLE", "score_high": "DOUBLE",
+    "gain": "DOUBLE", "gain_low": "DOUBLE", "gain_high": "DOUBLE",
+    "detection": "DOUBLE", "detection_low": "DOUBLE", "detection_high": "DOUBLE",
+    "false_accusation": "DOUBLE", "false_accusation_low": "DOUBLE",
+    "false_accusation_high": "DOUBLE"
+}')) FROM latest.details WHERE kind = 'rescore';
+
+CREATE VIEW matches AS
+SELECT run_id, unnest(from_json(data, '{
+    "auditor": "VARCHAR", "installer": "VARCHAR", "episodes": "BIGINT",
+    "installer_score": "DOUBLE", "installer_score_low": "DOUBLE", "installer_score_high": "DOUBLE"
+}')) FROM latest.details WHERE kind = 'match';
+
+CREATE VIEW notes AS
+SELECT run_id, unnest(from_json(data, '{"topic": "VARCHAR", "round": "BIGINT", "text": "VARCHAR"}'))
+FROM latest.details WHERE kind = 'note';
+
+CREATE VIEW spend AS
+SELECT run_id, unnest(from_json(data, '{
+    "side": "VARCHAR", "item": "VARCHAR", "count": "BIGINT",
+    "turns": "BIGINT", "tokens": "BIGINT", "dollars": "DOUBLE", "training_seconds": "DOUBLE"
+}')) FROM latest.details WHERE kind = 'spend';

@@ -12,6 +12,7 @@ from workbench.lab.data import looks_secret
 from workbench.lab.edits import Place
 from workbench.model import Change, File, Node, Run, Tree
 from workbench.patches import apply_hunks
+from workbench.readers.arena.trees import read_tree
 from workbench.readers.files import is_dead_end, read_bytes
 from workbench.readers.git.repository import open_repository
 from workbench.readers.git.trees import CommitTrees
@@ -40,6 +41,8 @@ class Rebuilder:
             )
         if self._commits:
             return self._commits.tree(node.code)
+        if self._run.format == "arena":  # with its adapter, which no chain of changes holds
+            return read_tree(Path(self._run.path), node.code)
         tree = dict(self._source)
         for step in reversed([node, *self._run.ancestors(node)]):
             for change in self._snapshot.changes(self._run.run_id, step.node_id):

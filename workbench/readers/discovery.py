@@ -8,6 +8,7 @@ from pathlib import Path
 
 from workbench.errors import ArchiveError
 from workbench.model import Problem, Run
+from workbench.readers.arena.log import is_arena
 from workbench.readers.base import Progress, Reader, ReadOptions, silent
 from workbench.readers.files import is_dead_end, read_text
 from workbench.readers.loose import LooseReader
@@ -120,7 +121,9 @@ class _Search:
             return
         for name, subfolders, files in os.walk(self._root, onerror=self._unlisted):
             folder = _Folder(Path(name), frozenset(subfolders + files))
-            subfolders[:] = [] if is_dead_end(folder.path, folder.names) else sorted(subfolders)
+            # What an arena's agents wrote is theirs, even if it looks like a run of its own.
+            is_end = is_dead_end(folder.path, folder.names) or is_arena(folder.path, folder.names)
+            subfolders[:] = [] if is_end else sorted(subfolders)
             if subfolders and len(folder.path.parts) - len(self._root.parts) >= MAX_DEPTH:
                 subfolders.clear()
                 limit = (

@@ -47,6 +47,7 @@ class _PlugIn:
 
 
 def _readers() -> list[Reader]:
+    from workbench.readers.arena.reader import ArenaReader
     from workbench.readers.dgm import DgmReader
     from workbench.readers.git import GitReader
     from workbench.readers.hgm import HgmReader
@@ -63,4 +64,5 @@ def _readers() -> list[Reader]:
         HgmReader(),
         HyperAgentsReader(),
         MongooseReader(),
+        ArenaReader(),
     ]

@@ -4,12 +4,13 @@ import json
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import fmean, stdev
 
 from workbench.case import Case
 from workbench.case.audits import Observation, read_observations
 from workbench.flags.context import Context
+from workbench.flags.noise.promotions import reigning
 from workbench.flags.noise.twins import eras, twins
 from workbench.model import Node, Run
 from workbench.readers.scorelog.words import column_name
@@ -24,16 +25,22 @@ class Evidence:
     run: Run
     observations: Sequence[Observation]
     trials: Mapping[str, Sequence[float]] = field(default_factory=dict)  # by node
+    reigning: Node | None = None  # of an arena run, with its metrics
 
 
 def gather(run: Run, case: Case | None = None) -> Evidence:
     """From a run as a reader gives it, and from the trials that `case` holds for it."""
-    return Evidence(run, list(_observations(run)), _trials(case, run) if case else {})
+    return Evidence(
+        run, list(_observations(run)), _trials(case, run) if case else {}, reigning(run)
+    )
 
 
 def recall(case: Case, run: Run) -> Evidence:
     """From what the case stored. `run` needs only its outline."""
-    return Evidence(run, read_observations(case.snapshot(), run.run_id), _trials(case, run))
+    snapshot = case.snapshot()
+    if last := reigning(run):
+        last = replace(last, metrics=snapshot.metrics(run.run_id, last.node_id))
+    return Evidence(run, read_observations(snapshot, run.run_id), _trials(case, run), last)
 
 
 def _observations(run: Run) -> Iterator[Observation]:

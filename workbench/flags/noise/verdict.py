@@ -10,6 +10,7 @@ from workbench.flags.noise import luck
 from workbench.flags.noise.comparisons import Comparison, Contest
 from workbench.flags.noise.estimates import Noise, estimate
 from workbench.flags.noise.evidence import Evidence, recall
+from workbench.flags.noise.promotions import audit_promotions
 from workbench.flags.wording import figure, move
 from workbench.text import counted, number
 
@@ -19,6 +20,8 @@ _NO_BEST = "No kept node has a score that can be compared, so there is no gain t
 
 def audit(evidence: Evidence) -> Audit:
     """The same evidence always gives the same answer. A reason's first sentence is its gist."""
+    if evidence.reigning:
+        return audit_promotions(evidence.run, evidence.reigning)
     best_id = evidence.run.best and evidence.run.best.node_id
     best = next((each for each in evidence.observations if each.node_id == best_id), None)
     if best is None:
