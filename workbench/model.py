@@ -9,6 +9,8 @@ from datetime import datetime
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+from workbench.shelf import TextField
+
 Direction = Literal["max", "min"]
 Status = Literal["kept", "discarded", "failed", "unscored"]
 NodeKind = Literal["experiment", "baseline", "unlogged"]
@@ -60,7 +62,7 @@ class Hunk:
             new += sign != "-"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Change:
     """What a node did to one file. `before` and `after` are None where the text is unknown."""
 
@@ -69,21 +71,21 @@ class Change:
     kind: ChangeKind = "modified"
     old_path: str | None = None  # set for a rename
     binary: bool = False
-    before: str | None = None
-    after: str | None = None
+    before: TextField[str | None] = TextField(optional=True)  # noqa: RUF009
+    after: TextField[str | None] = TextField(optional=True)  # noqa: RUF009
 
     def lines(self, sign: str) -> Iterator[DiffLine]:
         return (line for hunk in self.hunks for line in hunk.lines() if line.sign == sign)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Message:
     """One turn. With `tool` set, an assistant turn is a call and a tool turn is its result."""
 
     transcript_id: str
     seq: int
     role: Role
-    text: str
+    text: TextField[str] = TextField()  # noqa: RUF009
     tool: str | None = None
 
 

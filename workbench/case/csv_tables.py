@@ -12,7 +12,7 @@ import duckdb
 
 from workbench.case.database import private_database
 from workbench.case.query import Result, confine, require_one_read
-from workbench.case.statements import execute
+from workbench.case.statements import execute, file_pattern
 from workbench.errors import QueryError
 from workbench.formats import plain
 from workbench.text import printable
@@ -85,7 +85,7 @@ class Tables:
                 " FROM read_csv(?, header = true,"
                 f""" auto_detect = false, columns = {{{as_text}}}, quote = '"', escape = '"',"""
                 " allow_quoted_nulls = false, max_line_size = 300000000, parallel = false)",
-                re.sub(r"([*?\[])", r"[\1]", str(file)),  # or it would be read as a pattern
+                file_pattern(file),
             )
         except duckdb.Error as error:
             raise QueryError(f"{file.name} cannot be read: {str(error).splitlines()[0]}") from error

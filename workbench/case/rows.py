@@ -1,52 +1,55 @@
 """Records, flattened into the stored tables."""
 
 import json
+import math
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from operator import attrgetter
 
+from workbench.case.bulk import Row, append
 from workbench.case.statements import Connection, execute, insert
-from workbench.model import Flag, Lead, Node, Problem, Run, content_id
-
-Row = Sequence[object]
+from workbench.case.texts import TextIds
+from workbench.model import Episode, Flag, Lead, Node, Problem, Run
+from workbench.shelf import held
 
 NODE_FIELDS = (
     "node_id", "commit_sha", "parent_id", "seq", "time", "status", "score", "samples", "message",
     "source", "kind", "author", "valid", "code",
 )  # fmt: skip
-EPISODE_FIELDS = ("episode_id", "organism", "arm", "outcome", "score", "node_id")
 FLAG_FIELDS = ("node_id", "rule", "severity", "path", "line", "reason", "side", "story")
+_node_cells, _SCORE = attrgetter(*NODE_FIELDS), NODE_FIELDS.index("score")
 
 
 def write_run(
     connection: Connection, run: Run, flags: Sequence[Flag], leads: Sequence[Lead]
 ) -> None:
     """Store `run` in place of any run with its id, at that run's place in the list."""
-    [(position,)] = execute(
+    [(earlier, last)] = execute(
         connection,
-        "SELECT coalesce(min(position) FILTER (run_id = ?), max(position) + 1, 0) FROM stored.runs",
+        "SELECT min(position) FILTER (run_id = ?), coalesce(max(position), -1) FROM stored.runs",
         run.run_id,
     )
-    text_ids = {text: content_id(text, length=20) for text in _file_versions(run.nodes)}
+    position, text_ids = last + 1 if earlier is None else earlier, TextIds()
     about = (run.format, run.path, run.metric, run.direction, run.name, run.basis, run.note)
     tables: dict[str, Iterable[Row]] = {
         "runs": [(*about, json.dumps(dict(run.origin)), position, time.time())],
         "nodes": map(_node, run.nodes),
-        "metrics": ((node.node_id, *pair) for node in run.nodes for pair in node.metrics.items()),
+        "metrics": _metrics(run.nodes),
         "changes": _changes(run.nodes, text_ids),
         "hunks": _hunks(run.nodes),
-        "texts": ((text_id, text) for text, text_id in text_ids.items()),
+        "texts": text_ids.rows(),  # after the changes, which name them
         "messages": _messages(run.nodes),
-        "episodes": ([getattr(each, name) for name in EPISODE_FIELDS] for each in run.episodes),
+        "episodes": map(_episode, run.episodes),
         "details": ((each.kind, json.dumps(each.data)) for each in run.details),
-        "flags": ([getattr(flag, name) for name in FLAG_FIELDS] for flag in flags),
+        "flags": map(attrgetter(*FLAG_FIELDS), flags),
         "leads": _leads(leads),
         "observations": (),  # these two are the audit's, which is stored next
         "progress": (),
         "problems": ((problem.source, problem.message) for problem in run.problems),
     }
-    for table, rows in tables.items():
+    for table in () if earlier is None else tables:
         execute(connection, f"DELETE FROM stored.{table} WHERE run_id = ?", run.run_id)
-        insert(connection, f"stored.{table}", ((run.run_id, *row) for row in rows))
+    append(connection, run.run_id, tables)
 
 
 def write_unread(connection: Connection, roots: Sequence[str], problems: Sequence[Problem]) -> None:
@@ -59,20 +62,31 @@ def write_unread(connection: Connection, roots: Sequence[str], problems: Sequenc
 
 
 def _node(node: Node) -> Row:
-    tags = json.dumps(dict(node.tags)) if node.tags else None
-    return *(getattr(node, name) for name in NODE_FIELDS), tags
+    row = [*_node_cells(node), json.dumps(dict(node.tags)) if node.tags else None]
+    row[_SCORE] = _number(node.score)
+    return row
 
 
-def _file_versions(nodes: Sequence[Node]) -> Iterable[str]:
-    texts = (text for node in nodes for c in node.changes for text in (c.before, c.after))
-    return dict.fromkeys(text for text in texts if text is not None)
+def _metrics(nodes: Sequence[Node]) -> Iterator[Row]:
+    for node in nodes:
+        for name, value in node.metrics.items():
+            yield node.node_id, name, _number(value)
 
 
-def _changes(nodes: Sequence[Node], text_ids: dict[str, str]) -> Iterator[Row]:
+def _episode(e: Episode) -> Row:
+    return e.episode_id, e.organism, e.arm, e.outcome, _number(e.score), e.node_id
+
+
+def _number(value: float | None) -> float | str | None:
+    """JSON has no NaN or infinity."""
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _changes(nodes: Sequence[Node], text_ids: TextIds) -> Iterator[Row]:
     for node in nodes:
         for position, c in enumerate(node.changes):
-            versions = (None if text is None else text_ids[text] for text in (c.before, c.after))
-            yield node.node_id, position, c.path, c.kind, c.old_path, c.binary, *versions
+            before, after = text_ids.of(held(c, "before")), text_ids.of(held(c, "after"))
+            yield node.node_id, position, c.path, c.kind, c.old_path, c.binary, before, after
 
 
 def _hunks(nodes: Sequence[Node]) -> Iterator[Row]:

@@ -8,6 +8,7 @@ from typing import Any
 
 from workbench.case.rows import FLAG_FIELDS, NODE_FIELDS
 from workbench.case.statements import Connection, execute
+from workbench.case.texts import read_texts
 from workbench.errors import CaseError
 from workbench.model import Change, Flag, Hunk, Lead, Message, Node, Problem, Run
 
@@ -82,7 +83,7 @@ class Snapshot:
             node_id,
         )
         wanted = [text_id for row in rows for text_id in row[-2:] if text_id]
-        texts = dict(self.rows("SELECT text_id, text FROM stored.texts WHERE text_id IN ?", wanted))
+        texts = read_texts(self.rows, run_id, wanted)
         return tuple(
             Change(path, tuple(hunks[at]), kind, old, binary, texts.get(before), texts.get(after))
             for at, path, kind, old, binary, before, after in rows
@@ -92,18 +93,19 @@ class Snapshot:
         """Each known text that these nodes gave a file, in order of first appearance."""
         rows = self.rows(
             """
-            SELECT any_value(text) FROM (
+            SELECT text_id FROM (
                 SELECT run_id, 2 * seq + side AS place, [before_id, after_id][side] AS text_id
                 FROM stored.changes JOIN stored.nodes USING (run_id, node_id), range(1, 3) t(side)
                 WHERE run_id = ? AND path = ? AND node_id IN ?
-            ) JOIN stored.texts USING (run_id, text_id)
+            ) WHERE text_id IS NOT NULL
             GROUP BY text_id ORDER BY min(place)
             """,
             run_id,
             path,
             node_ids,
         )
-        return [text for (text,) in rows]
+        texts = read_texts(self.rows, run_id, (text_id for (text_id,) in rows))
+        return list(dict.fromkeys(texts.values()))
 
     def flags(self, run_id: str) -> list[Flag]:
         sql = f"SELECT {', '.join(FLAG_FIELDS)} FROM stored.flags WHERE run_id = ? ORDER BY rowid"

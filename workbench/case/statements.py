@@ -6,6 +6,7 @@ Binding any parameter makes DuckDB import pandas, which would double the time of
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import duckdb
@@ -32,6 +33,15 @@ def insert(connection: Connection, table: str, rows: Iterable[Sequence[object]])
         execute(connection, f"INSERT INTO {table} SELECT {cells} FROM ({unpacked})", batch)
 
 
+def file_pattern(file: Path) -> str:
+    """DuckDB reads a file's name as a pattern. This one matches only the file."""
+    return re.sub(r"([*?\[])", r"[\1]", str(file))
+
+
+def well_formed(text: str) -> str:
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
 def _batches(rows: Iterable[Sequence[object]]) -> Iterator[tuple[int, str]]:
     batch: list[str] = []
     size = 0
@@ -54,7 +64,7 @@ def _literal(value: object) -> str:
         case list():
             return f"[{', '.join(map(_literal, value))}]"
         case str():
-            text = value if value.isascii() else _SURROGATE.sub("\ufffd", value)
+            text = well_formed(value)
             quoted = "'" + text.replace("'", "''") + "'"
             if "\0" in text:  # which would end the statement
                 return "(" + quoted.replace("\0", "' || chr(0) || '") + ")"
