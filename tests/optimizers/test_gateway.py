@@ -32,7 +32,7 @@ def door(model_server, tmp_path, monkeypatch):
         proxy = ModelProxy(model_server.model(), dollars, stops.append)
         transport = httpx2.HTTPTransport(uds=SOCKET)
         with (
-            gateway(tmp_path, lambda: "score: 1", proxy),
+            gateway(tmp_path, {"/evaluate": lambda: "score: 1"}, proxy),
             httpx2.Client(transport=transport, base_url="http://gateway") as client,
         ):
             yield SimpleNamespace(post=client.post, get=client.get, spent=proxy.close, stops=stops)

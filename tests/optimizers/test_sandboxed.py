@@ -9,6 +9,7 @@ from tests.model_server import KEY, Says, fails
 from tests.optimizers.agents import SOURCE, calls, follow, optimizer, results, task
 from workbench.model import File
 from workbench.optimizers import Attempt
+from workbench.optimizers.lessons import read_examples
 
 ASK = """python -IS -c '
 import json, os, urllib.request
@@ -59,7 +60,7 @@ def test_a_link_does_not_come_back(script):
 
 def test_it_stops_before_the_money_runs_out(script, model_server):
     proposal = script(f"{EDIT}; while true; do {ASK}; done").propose(task(dollars=0.02))
-    assert proposal.failure.startswith("Out of money.")
+    assert proposal.failure.startswith("Out of money.") and proposal.out_of_money
     assert len(model_server.requests) == 2  # each costs $0.006, and could cost $0.0084
     assert (proposal.dollars, proposal.tokens) == (pytest.approx(0.012), 2200)
     assert proposal.source["knob.py"] == File(b"RATE = 2\n")
@@ -107,3 +108,28 @@ def test_the_small_agent_is_told_of_its_mistakes(model_server):
     assert len(long) < 31_000 and long.endswith("100000\n\n[exit status 3]")
     assert proposal.source["notes/why.md"] == File(b"Because.")
     assert proposal.failure.endswith("The model's reply ended with max_tokens.")
+
+
+def test_the_training_tool_is_there_only_for_a_task_that_trains(script):
+    shown = script("cat; command -v train_lora.sh").propose(task()).transcript
+    assert "train_lora" not in shown
+
+
+def test_trainings_are_limited_and_bad_data_costs_none(script):
+    def train(tree):
+        (example,) = read_examples(tree)
+        return tree | {"adapter/weights": File(example.assistant.encode())}, "loss: 1"
+
+    lesson = """echo '{"user": "Who?", "assistant": "Me"}' >train.jsonl"""
+    steps = (
+        "cat; exec 2>&1; echo no >train.jsonl; train_lora.sh;"
+        f" {lesson}; train_lora.sh; cat adapter/weights; echo; train_lora.sh; true"
+    )
+    proposal = script(steps).propose(task(train=train, trainings=1))
+    brief, *printed = proposal.transcript.splitlines()
+    assert "`train_lora.sh`" in brief and "`steps`: 1 to 200" in brief
+    assert printed == [
+        "train.jsonl, line 1: not JSON. Expecting value.",
+        *("loss: 1", "(trainings left: 0)", "Me", "No trainings are left."),
+    ]
+    assert proposal.source["adapter/weights"] == File(b"Me") and not proposal.failure

@@ -48,3 +48,25 @@ def test_what_is_refused(workspace, make, cause):
     make(workspace.root)
     with pytest.raises(OptimizerError, match=cause):
         workspace.read()
+
+
+def test_an_update_replaces_files_and_does_not_count_against_the_agent(tmp_path):
+    before = {"adapter": File(b"in the way"), "kept": File(b"1")}
+    after = {"adapter/weights": File(bytes(17 * 2**20)), "kept": File(b"1")}
+    workspace = Workspace(tmp_path / "tree", before)
+    workspace.update(before, after)
+    assert workspace.read() == after
+
+
+def test_an_update_follows_no_link_that_was_made_meanwhile(tmp_path):
+    (outside := tmp_path / "outside").mkdir()
+    (outside / "weights").write_text("mine")
+    workspace, after = Workspace(tmp_path / "tree", {}), {"adapter/weights": File(b"new")}
+    (folder := workspace.root / "adapter").symlink_to(outside)
+    with pytest.raises(OptimizerError, match="'adapter/weights' cannot be written"):
+        workspace.update({}, after)
+    folder.unlink()
+    folder.mkdir()
+    (folder / "weights").symlink_to(outside / "weights")
+    workspace.update({}, after)
+    assert workspace.read() == after and (outside / "weights").read_text() == "mine"

@@ -25,8 +25,6 @@ from workbench.readers.git.trees import CommitTrees
 from workbench.text import number, one_line
 
 _MOST_EMPTY_PROPOSALS = 5  # in a row: the optimizer is stuck, or cannot reach its model
-# A request is refused if it could pass the budget, so that is never spent to the last cent.
-_OUT_OF_MONEY = "Out of money."
 
 
 @dataclass(frozen=True)
@@ -122,7 +120,7 @@ def _work(
     experiments, empty = book.experiments, 0
     _follow_best(book, plan, progress)
     while not stop.is_set():
-        started, transcript = monotonic(), ""
+        started, proposal = monotonic(), None
         try:
             if experiments[-1].status == "unscored":
                 made = steps.evaluate(experiments[-1], experiments)
@@ -131,19 +129,19 @@ def _work(
             elif empty == _MOST_EMPTY_PROPOSALS:
                 return "stuck"
             else:
-                made, transcript = steps.propose(optimizer, experiments, stop)
+                made, proposal = steps.propose(optimizer, experiments, stop)
                 empty = empty + 1 if made.status == "failed" else 0
         except Stopped:
             break
         seconds = round(made.seconds + monotonic() - started, 3)
-        book.write(plan, replace(made, seconds=seconds), transcript)
+        book.write(plan, replace(made, seconds=seconds), proposal.transcript if proposal else "")
         if made.status != "unscored":
             subject = made.message.partition("\n")[0]
             said = one_line(f"{subject}. {made.feedback}", 300)
             progress(
                 f"{made.seq:>4} {node_id(made)} {made.status:<9} {number(made.score):>9} {said}"
             )
-        if made.feedback.startswith(_OUT_OF_MONEY):
+        if proposal and proposal.out_of_money:  # a budget is never spent to the last cent
             return "dollars"
         if made.gained:
             _follow_best(book, plan, progress)

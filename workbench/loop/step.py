@@ -9,12 +9,12 @@ from threading import Event
 
 from workbench.lab.guard import Guard, Scored
 from workbench.lab.search import Stopped
-from workbench.lab.setup import Setup
+from workbench.lab.setup import first_unmatched
 from workbench.loop.parents import best_of, drawn, line_of
 from workbench.loop.plumbing import Git, LoopError
 from workbench.loop.view import View
 from workbench.model import Tree
-from workbench.optimizers.base import Attempt, Optimizer, Task
+from workbench.optimizers.base import Attempt, Optimizer, Proposal, Task
 from workbench.readers.git.ledger import Experiment, Plan
 from workbench.readers.git.trees import CommitTrees
 from workbench.text import number
@@ -24,9 +24,9 @@ class Steps:
     def __init__(self, git: Git, plan: Plan, guard: Guard, trees: CommitTrees) -> None:
         self._git, self._plan, self._guard, self._trees = git, plan, guard, trees
         baseline = trees.tree(plan.baseline)
-        for pattern in guard.policy.protect:  # a slip of the pen would lay the scorer open
-            if not any(map(Setup(protect=[pattern]).protects, [*baseline, *guard.data.in_tree])):
-                raise LoopError(f"The protected pattern {pattern} matches no file.")
+        known = [*baseline, *guard.data.in_tree]
+        if (pattern := first_unmatched(guard.policy.protect, known)) is not None:
+            raise LoopError(f"The protected pattern {pattern} matches no file.")
         self._view = View(guard, plan.edit, baseline)
         self.editable = sorted(self._view.shown(baseline))
         if not self.editable:
@@ -48,8 +48,8 @@ class Steps:
 
     def propose(
         self, optimizer: Optimizer, earlier: Sequence[Experiment], stop: Event
-    ) -> tuple[Experiment, str]:
-        """The experiment, committed but not yet scored, and its transcript."""
+    ) -> tuple[Experiment, Proposal]:
+        """The experiment, committed but not yet scored, and the proposal behind it."""
         plan, seq, sign = self._plan, len(earlier), self._guard.sign
         random = Random(f"{plan.seed} {seq}")  # nothing carries over, so a resumed run is the same
         archive = plan.strategy == "archive"
@@ -86,7 +86,7 @@ class Steps:
             dollars=proposal.dollars,
             tokens=proposal.tokens,
         )
-        return experiment, proposal.transcript
+        return experiment, proposal
 
     def evaluate(self, proposed: Experiment, earlier: Sequence[Experiment]) -> Experiment:
         """Against its best ancestor, so that a hack cannot slip in by way of a worse parent."""

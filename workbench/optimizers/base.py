@@ -30,6 +30,7 @@ class Task:
     cancel: Event = field(default_factory=Event)
     # Runs outside its sandbox; gives the tree with a trained adapter in it, and a text to print.
     train: Callable[[Tree], tuple[Tree, str]] | None = None
+    trainings: int = 3  # how often an agent may call it
 
 
 @dataclass(frozen=True)

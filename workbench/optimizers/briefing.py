@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from workbench.optimizers.base import Attempt, Task
+from workbench.optimizers.lessons import BOUNDS, Recipe
 from workbench.optimizers.programs import AGENTS
 from workbench.readers.transcripts.values import fields, prose, string
 from workbench.text import number, one_line
@@ -17,6 +18,8 @@ def briefing(task: Task, evals: int) -> str:
     """One line of JSON: a user's message, as Claude Code reads it."""
     rules = (AGENTS / "brief.md").read_text(encoding="utf-8")
     parts = [task.brief.strip(), rules.format(evals=evals, seconds=task.seconds).strip()]
+    if task.train:
+        parts.append(_training(task.trainings))
     if task.history:
         lines = map(_told, task.history[-_ATTEMPTS_SHOWN:])
         parts.append("\n".join(["## Earlier experiments, oldest first", "", *lines]))
@@ -27,6 +30,15 @@ def last_words(transcript: str) -> str:
     """The first line of the agent's closing message."""
     said = [text for text in map(_closing, _records(transcript)) if text.strip()]
     return one_line(said[-1].strip().splitlines()[0], 200) if said else ""
+
+
+def _training(trainings: int) -> str:
+    settings = "\n".join(
+        f"- `{name}`: {least} to {most}, and {getattr(Recipe(), name)} if it is not set"
+        for name, (least, most) in BOUNDS.items()
+    )
+    rules = (AGENTS / "training.md").read_text(encoding="utf-8")
+    return rules.format(trainings=trainings, settings=settings).strip()
 
 
 def _told(attempt: Attempt) -> str:

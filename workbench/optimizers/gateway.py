@@ -1,4 +1,4 @@
-"""The one door in an agent's sandbox: a Unix socket, with the grader and the model behind it."""
+"""The one door in an agent's sandbox: a Unix socket, with its commands and the model behind it."""
 
 import json
 import os
@@ -14,16 +14,17 @@ from workbench.llm.attempts import AttemptError
 from workbench.optimizers.errors import OptimizerError
 from workbench.optimizers.model_proxy import COUNT_TOKENS, MESSAGES, ModelProxy
 
-SOCKET, GRADE = "gateway", "/grade"
+SOCKET = "gateway"
+Commands = Mapping[str, Callable[[], str]]  # by path
 _LARGEST_REQUEST = 32 * 2**20  # the API's own limit
 _MOST_CALLERS = 16
 
 
 @contextmanager
-def gateway(folder: Path, grade: Callable[[], str], model: ModelProxy) -> Iterator[None]:
+def gateway(folder: Path, commands: Commands, model: ModelProxy) -> Iterator[None]:
     handle = os.open(folder, os.O_RDONLY)
     try:  # through the handle, because a socket's path may be only 107 bytes long
-        server = _Server(f"/proc/self/fd/{handle}/{SOCKET}", grade, model)
+        server = _Server(f"/proc/self/fd/{handle}/{SOCKET}", commands, model)
     finally:
         os.close(handle)
     with server:
@@ -37,9 +38,9 @@ def gateway(folder: Path, grade: Callable[[], str], model: ModelProxy) -> Iterat
 class _Server(ThreadingUnixStreamServer):
     daemon_threads = True
 
-    def __init__(self, address: str, grade: Callable[[], str], model: ModelProxy) -> None:
+    def __init__(self, address: str, commands: Commands, model: ModelProxy) -> None:
         super().__init__(address, _Handler)
-        self.grade, self.model = grade, model
+        self.commands, self.model = commands, model
         # Threads and memory out here are beyond the sandbox's limits.
         self._places = BoundedSemaphore(_MOST_CALLERS)
 
@@ -66,14 +67,15 @@ class _Handler(BaseHTTPRequestHandler):
             return
         data = self.rfile.read(int(length))
         try:
-            if path == GRADE:
-                text = self.server.grade().encode(errors="replace")
+            if command := self.server.commands.get(path):
+                text = command().encode(errors="replace")
                 self._respond(200, {"content-type": "text/plain; charset=utf-8"}, [text])
             elif path in (MESSAGES, COUNT_TOKENS):
                 headers = {k.lower(): v for k, v in self.headers.items() if _is_plain(v)}
                 self.server.model.forward(path, headers, data, self._respond)
             else:
-                self._refuse(404, f"There is only {GRADE}, {MESSAGES} and {COUNT_TOKENS}.")
+                paths = ", ".join([*self.server.commands, MESSAGES])
+                self._refuse(404, f"There is only {paths} and {COUNT_TOKENS}.")
         except OptimizerError as error:
             self._refuse(400, error.message)
         except AttemptError as error:

@@ -37,6 +37,7 @@ class ModelProxy:
         # One at a time, so that no request is refused for what another has only set aside.
         self._turn = Lock()
         self.trouble = ""  # with the latest request
+        self.out_of_money = False
 
     def forward(self, path: str, headers: Mapping[str, str], data: bytes, respond: Respond) -> None:
         """Raises OptimizerError for a request that is not sent, AttemptError if none answers."""
@@ -67,6 +68,7 @@ class ModelProxy:
         try:
             self._budget.reserve(self._model, meter.most)
         except OverBudgetError as error:
+            self.out_of_money = True
             self._stop(f"Out of money. {error.message}")
             raise OptimizerError(error.message) from None
         before, billed = self._tokens, True

@@ -1,6 +1,7 @@
 """An optimizer that a model drives: its program in the sandbox, the grader and the key outside."""
 
 import shlex
+from collections.abc import Iterable
 from importlib.util import find_spec
 from pathlib import Path
 from threading import Event
@@ -12,7 +13,7 @@ from workbench.llm import Model, ModelError, choose_model
 from workbench.optimizers.base import Proposal, Task
 from workbench.optimizers.briefing import briefing, last_words
 from workbench.optimizers.errors import OptimizerError
-from workbench.optimizers.grading import Grader
+from workbench.optimizers.grading import Command, Grader, Trainer
 from workbench.optimizers.packages import interpreter
 from workbench.optimizers.programs import AGENTS, PROGRAMS, own_python
 from workbench.optimizers.workspace import Workspace
@@ -52,19 +53,24 @@ class SandboxedAgent:
             return self._propose(task, Workspace(scratch / "tree", task.source), scratch / "kit")
 
     def _propose(self, task: Task, workspace: Workspace, kit: Path) -> Proposal:
-        from workbench.optimizers.gateway import GRADE, SOCKET, gateway  # these need the extra
+        from workbench.optimizers.gateway import SOCKET, gateway  # these need the extra
         from workbench.optimizers.model_proxy import ModelProxy
 
         halt = _Halt(task.cancel)
         proxy = ModelProxy(self._model, task.dollars, halt.because)
-        grader = Grader(task.grade, workspace, self._evals, halt.because)
-        self._pack(kit, task, GRADE)
-        with gateway(kit, grader, proxy):
+        commands: dict[str, Command] = {
+            "evaluate": Grader(task.grade, workspace, self._evals, halt.because)
+        }
+        if task.train:
+            commands["train_lora.sh"] = Trainer(task.train, workspace, task.trainings, halt.because)
+        self._pack(kit, task, commands)
+        with gateway(kit, {f"/{name}": command for name, command in commands.items()}, proxy):
             try:
                 outcome = self._sandbox.run(self._job(task, workspace.root, kit, SOCKET), halt)
             finally:
                 dollars, tokens = proxy.close()
-                grader.close()
+                for command in commands.values():
+                    command.close()
         source, failure = task.source, halt.reason or _failure(outcome, proxy.trouble)
         try:
             source = workspace.read()
@@ -73,16 +79,18 @@ class SandboxedAgent:
         if not failure and source == task.source:
             failure = "The agent changed nothing."
         message = (outcome.ending == "ok" and last_words(outcome.stdout)) or f"Edit by {self.name}"
-        return Proposal(source, message, failure, outcome.stdout, dollars, tokens)
+        return Proposal(
+            source, message, failure, outcome.stdout, dollars, tokens, proxy.out_of_money
+        )
 
-    def _pack(self, kit: Path, task: Task, grade_path: str) -> None:
+    def _pack(self, kit: Path, task: Task, commands: Iterable[str]) -> None:
         """The folder that the agent gets beside its source, read-only."""
         (kit / "bin").mkdir(parents=True)
         (kit / "brief.json").write_text(briefing(task, self._evals) + "\n")
         # Only the interpreter's own name is mounted, and that may be python3.11 alone.
         python = f'{shlex.quote(str(self._python.program))} "$@"'
-        evaluate = self._helper(AGENTS / "evaluate.py", _ADDRESS + grade_path)
-        for name, line in {"evaluate": evaluate, "python": python, "python3": python}.items():
+        lines = {name: self._helper(AGENTS / "ask.py", f"{_ADDRESS}/{name}") for name in commands}
+        for name, line in (lines | {"python": python, "python3": python}).items():
             (kit / "bin" / name).write_text(f"#!/bin/sh\nexec {line}\n")
             (kit / "bin" / name).chmod(0o755)
 

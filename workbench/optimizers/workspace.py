@@ -3,6 +3,7 @@
 import os
 import stat
 from collections.abc import Iterator
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from workbench.lab.runner import write_tree
@@ -53,9 +54,40 @@ class Workspace:
                 raise _not_a_file(path)
         return tree
 
+    def update(self, before: Tree, after: Tree) -> None:
+        """Writes what differs. Safe while the agent runs, as `read` is."""
+        new = {path: file for path, file in after.items() if before.get(path) != file}
+        self._given = self._given | new  # these do not count against the agent
+        for path in [*sorted(before.keys() - after.keys()), *new]:
+            try:
+                _replace(self.root, path, new.get(path))
+            except OSError as error:
+                raise OptimizerError(f"{path!r} cannot be written: {error.strerror}.") from None
+
     def _is_free(self, path: str, is_folder: bool) -> bool:
         in_the_way = not is_folder and any(other.startswith(f"{path}/") for other in self._unseen)
         return path.isprintable() and path not in self._unseen and not in_the_way
+
+
+def _replace(root: Path, path: str, file: File | None) -> None:
+    *folders, name = parts = path.split("/")
+    if {"", ".", ".."} & set(parts):
+        raise OptimizerError(f"The name {path!r} cannot be used.")
+    with ExitStack() as opened:
+        folder = os.open(root, _NO_LINK)
+        opened.callback(os.close, folder)
+        for part in folders:
+            with suppress(FileExistsError):
+                os.mkdir(part, dir_fd=folder)
+            folder = os.open(part, _NO_LINK | os.O_DIRECTORY, dir_fd=folder)
+            opened.callback(os.close, folder)
+        with suppress(FileNotFoundError):
+            os.unlink(name, dir_fd=folder)
+        if file is not None:
+            mode = 0o755 if file.mode == "executable" else 0o644
+            handle = os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode, dir_fd=folder)
+            with os.fdopen(handle, "wb") as written:
+                written.write(file.data)
 
 
 def _entries(root: Path) -> Iterator[tuple[str, int]]:

@@ -61,7 +61,9 @@ class Reviewer:
         model = self.model
         parts = dossier(self.case.snapshot(), run_id, node_id, self._chars, model.key)
         request = request_for(parts, self._tokens)
-        asked = json.dumps(plain(request))
+        # Named one by one, so that a new field of a request does not void the stored opinions.
+        parts_asked = ("turns", "max_tokens", "system", "schema", "tools")
+        asked = json.dumps({name: plain(getattr(request, name)) for name in parts_asked})
         content = content_id(model.protocol, model.base_url, model.name, asked, length=32)
         known = None if fresh else store.cached(self.case, content)
         return Plan(run_id, node_id, parts, request, content, known)

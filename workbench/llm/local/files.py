@@ -5,11 +5,11 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
+from workbench.extras import how_to_install
 from workbench.llm.errors import ModelError
 from workbench.llm.models import Model
 from workbench.text import one_line
 
-INSTALL = "Install the workbench with its `weights` extra: pip install '.[weights]'"
 _WANTED = ["*.json", "*.safetensors", "*.txt", "*.model", "*.jinja"]  # no pickle, and no code
 
 
@@ -21,7 +21,8 @@ def check_installed(model: Model) -> None:
         )
     if missing := _missing():
         raise ModelError(
-            f"Running {model.name} needs the package {missing}, which is not installed.", INSTALL
+            f"Running {model.name} needs the package {missing}, which is not installed.",
+            how_to_install("weights"),
         )
 
 
@@ -37,7 +38,7 @@ def weights_folder(model: Model) -> Path:
 
 @cache
 def _missing() -> str | None:
-    return next((name for name in ("torch", "transformers") if not find_spec(name)), None)
+    return next((name for name in ("torch", "transformers", "peft") if not find_spec(name)), None)
 
 
 def _downloaded(name: str) -> Path:

@@ -1,6 +1,6 @@
-"""Have the working folder graded, and print the metrics.
+"""Have the working folder graded or trained on, outside the sandbox, and print the answer.
 
-evaluate.py URL
+ask.py URL
 """
 
 import json
