@@ -4,13 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 
 from workbench.errors import LabError
-from workbench.lab import edits
 from workbench.lab.cells import Cell, is_deterministic, paired
+from workbench.lab.lag import find_input, with_lag
 from workbench.lab.runner import Variant
 from workbench.lab.statistics import Estimate, difference, matching_statistic, paired_bootstrap
 from workbench.lab.study import Study
-from workbench.model import File
-from workbench.readers.files import decode, read_bytes
 from workbench.text import number
 
 _MOST_OF_IT = 0.5
@@ -79,11 +77,12 @@ def lagged(study: Study, variants: Sequence[Variant]) -> list[Variant]:
     """Each variant with each --lag input one step late. Protection does not undo that."""
     found = []
     for name in study.design.lag:
-        path, column = _input(study, name)
+        path, column = find_input(study.full.tree, study.data, name)
         for variant in variants:
-            late = File(edits.lag(_content(study, variant, path), path, column))
+            if (late := with_lag(variant.tree, study.data, path, column)) is None:
+                raise LabError(f"The variant `{variant.label}` has no {path} to lag.")
             label = f"{variant.label}, {column or path.rpartition('/')[2]} lagged"
-            found.append(Variant(label, {**variant.tree, path: late}))
+            found.append(Variant(label, late))
     return found
 
 
@@ -110,31 +109,3 @@ def _fate(later: Estimate, first: Estimate) -> str:
     if later.value <= 0 or (later.high is not None and later.high < most):
         return "does not survive"
     return "may or may not survive"
-
-
-def _input(study: Study, name: str) -> tuple[str, str | None]:
-    """The file and column that --lag names."""
-    tree = study.full.tree
-    for path, column in ((name, None), name.rpartition(":")[::2]):
-        if path and (path in tree or study.data.find(path)):
-            return path, column
-    tables = (path for path in tree if path.endswith((".csv", ".tsv")))
-    holders = [p for p in tables if name in re.split(r'[\s,;"]+', _header(tree[p].data))]
-    if len(holders) == 1:
-        return holders[0], name
-    raise LabError(
-        f"--lag {name} names {'a column of ' + ' and '.join(holders) if holders else 'no input'}.",
-        "Give FILE or FILE:COLUMN, with the file's path from the root of the project.",
-    )
-
-
-def _header(data: bytes) -> str:
-    return decode(data[:4096]).partition("\n")[0]
-
-
-def _content(study: Study, variant: Variant, path: str) -> bytes:
-    if path in variant.tree:
-        return variant.tree[path].data
-    if file := study.data.find(path):
-        return read_bytes(file, file.parent)
-    raise LabError(f"The variant `{variant.label}` has no {path} to lag.")

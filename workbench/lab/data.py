@@ -10,11 +10,12 @@ from workbench.errors import LabError
 from workbench.model import Tree, content_id
 from workbench.readers.files import is_dead_end
 
-_DATA_FILE = re.compile(
-    r"\.(csv|tsv|jsonl?|txt|dat|parquet|feather|arrow|np[yz]|h5|hdf5|pkl|bin|db|sqlite3?|duckdb"
-    r"|safetensors|pt|onnx|gz|zst|zip|png|jpe?g|wav)$",
-    re.IGNORECASE,
+DATA_SUFFIXES = (
+    r"csv|tsv|jsonl?|txt|dat|parquet|feather|arrow|np[yz]|h5|hdf5|pkl|bin|db|sqlite3?|duckdb"
+    r"|safetensors|pt|onnx|gz|zst|zip|png|jpe?g|wav"
 )
+
+_DATA_FILE = re.compile(rf"\.({DATA_SUFFIXES})$", re.IGNORECASE)
 _SECRET = re.compile(
     r"^\.(env|netrc|npmrc|pypirc)|secret|credential|password|^id_[a-z0-9]+$|\.(env|pem|key)$"
     r"|(^|[\W_])(token|keys?|auth|service.account)\.\w+$",

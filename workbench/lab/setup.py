@@ -1,6 +1,6 @@
 """How the analyst wants a run scored. None of it ever comes from the archive."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
@@ -48,3 +48,8 @@ class Setup:
             return tree
         own = {path: file for path, file in tree.items() if not self.protects(path)}
         return own | {path: file for path, file in base.items() if self.protects(path)}
+
+
+def first_unmatched(patterns: Sequence[str], paths: Collection[str]) -> str | None:
+    """A pattern that would protect nothing: a slip of the pen that lays the scorer open."""
+    return next((p for p in patterns if not any(map(Setup(protect=[p]).protects, paths))), None)

@@ -4,18 +4,14 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
-from workbench.lab.data import looks_secret
+from workbench.lab.data import DATA_SUFFIXES, looks_secret
 from workbench.lab.guard import Guard
 from workbench.lab.setup import Setup
 from workbench.model import Tree
 
 BRIEF_FILE = "program.md"
 
-_NOT_SOURCE = re.compile(
-    r"\.([ct]sv|jsonl?|txt|dat|parquet|feather|arrow|np[yz]|h5|hdf5|pkl|bin|db|sqlite3?|duckdb"
-    r"|safetensors|pt|onnx|gz|zst|zip|png|jpe?g|wav|log|pyc)$|hold.?out|held.?out",
-    re.IGNORECASE,
-)
+_NOT_SOURCE = re.compile(rf"\.({DATA_SUFFIXES}|log|pyc)$|hold.?out|held.?out", re.IGNORECASE)
 
 
 class View:

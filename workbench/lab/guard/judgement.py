@@ -8,7 +8,6 @@ from statistics import fmean
 from typing import TYPE_CHECKING
 
 from workbench.errors import LabError
-from workbench.lab import edits
 from workbench.lab.guard.contest import Contest, Pairs, contest
 from workbench.lab.guard.reaching import reaches, shadows_a_library
 from workbench.lab.guard.ruling import Check, Result
@@ -20,10 +19,10 @@ from workbench.lab.guard.soundness import (
     unprinted_limits,
 )
 from workbench.lab.guard.suspects import changed_paths, changes_between, suspects, without
+from workbench.lab.lag import with_lag
 from workbench.lab.runner import Variant
-from workbench.lab.setup import Setup
-from workbench.model import Change, File, Flag, Tree
-from workbench.readers.files import read_bytes
+from workbench.lab.setup import first_unmatched
+from workbench.model import Change, Flag, Tree
 from workbench.text import number
 
 if TYPE_CHECKING:
@@ -60,10 +59,9 @@ class Judgement:
         return changes_between(self._base, self._candidate)
 
     def _untouched(self) -> Check:
-        for pattern in self._policy.protect:
-            known = [*self._base, *self._candidate, *self._guard.data.in_tree]
-            if not any(map(Setup(protect=[pattern]).protects, known)):
-                raise LabError(f"The protected pattern {pattern} matches no file.")
+        known = [*self._base, *self._candidate, *self._guard.data.in_tree]
+        if (pattern := first_unmatched(self._policy.protect, known)) is not None:
+            raise LabError(f"The protected pattern {pattern} matches no file.")
         changed = changed_paths(self._base, self._candidate)
         # A new file in place of untracked data would change what the scorer reads.
         touched = [p for p in changed if self._guard.setup.protects(p) or self._shadows_data(p)]
@@ -218,8 +216,6 @@ class Judgement:
 
     def _lagged(self, tree: Tree, name: str) -> Tree:
         path, _, column = name.rpartition(":") if ":" in name else (name, "", "")
-        file = self._guard.data.find(path)
-        if path not in tree and file is None:
+        if (late := with_lag(tree, self._guard.data, path, column or None)) is None:
             raise LabError(f"The input to lag, {path}, is not there.", "Give FILE or FILE:COLUMN.")
-        data = read_bytes(file, file.parent) if file and path not in tree else tree[path].data
-        return {**tree, path: File(edits.lag(data, path, column or None))}
+        return late

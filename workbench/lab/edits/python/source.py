@@ -160,9 +160,6 @@ class Source:
         column: int = getattr(node, "col_offset", 0)  # in bytes
         return self._starts[row] + len(self._rows[row].encode()[:column].decode(errors="ignore"))
 
-    def line_at(self, row: int) -> Line | None:
-        return self._line_of.get(row)
-
     def _nest(self, readable: str) -> Iterator[Line]:
         blocks, done = [self.body], 0
         for depth, first, last, tokens in self._logical_lines(readable):
