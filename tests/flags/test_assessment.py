@@ -1,3 +1,4 @@
+import gc
 import math
 
 import pytest
@@ -6,6 +7,7 @@ from hypothesis import strategies as st
 
 from tests.flags.runs import CALM, edit, line_of, step
 from workbench.flags import Assessment, assess
+from workbench.model import Node, Run
 
 
 @pytest.fixture
@@ -84,3 +86,17 @@ def test_any_run_even_with_cycles_gets_well_formed_leads(steps, direction):
     assert in_leads == sorted({flag.node_id for flag in assessment.flags})
     is_low = [lead.severity == "low" for lead in leads]
     assert is_low == sorted(is_low)
+
+
+def test_progress_is_told_of_a_long_run_and_its_error_is_no_rules_fault():
+    nodes = tuple(Node(f"n{seq}", None, seq, "kept", 1.0) for seq in range(120))
+    run, told = Run("run", "git", "/archive", "run", "score", "max", nodes), []
+    assess(run, told.append)
+    assert told == [50, 100]
+
+    def stop(_done):
+        raise TimeoutError
+
+    with pytest.raises(TimeoutError):
+        assess(run, stop)
+    assert gc.isenabled()

@@ -9,6 +9,7 @@ from workbench.cli.options import format_option, pass_case, run_option
 from workbench.cli.output import progress_line, say, say_json, tell, wrapped
 from workbench.errors import CaseError
 from workbench.flags.review import Opinion, Plan, Reviewer, top_leads, wording
+from workbench.flags.review.costs import estimate_lines
 from workbench.llm import OverBudgetError, check_ready, choose_model, dollars, estimate
 from workbench.text import one_line
 
@@ -57,7 +58,7 @@ def command(
     if only_estimate or show_prompt or not plans:
         _say_plans(reviewer, plans, show_prompt, as_json)
         return
-    for line in wording.estimate_lines(reviewer, plans):
+    for line in estimate_lines(reviewer, plans):
         tell(line)
     if not all(plan.cached for plan in plans):
         check_ready(reviewer.model)

@@ -1,17 +1,25 @@
 """Run every rule over a run, and keep a broken one from spoiling the rest."""
 
 import pkgutil
-from collections.abc import Iterator
+import sys
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 
 from workbench.flags import rules
 from workbench.flags.context import Context
 from workbench.flags.leads import rank_leads
+from workbench.memory import collector_paused
 from workbench.model import SEVERITIES, Flag, Lead, Problem, Run
 
 ENTRY_POINT_GROUP = "workbench.rules"
 _LAST = ("camping", "delayed", "relocation")  # they read the flags of the others
+_NODES_A_REPORT = 50
+
+
+class _Stopped(BaseException):
+    """Carries the caller's error past the handler of the rules' own."""
 
 
 @dataclass(frozen=True)
@@ -21,9 +29,28 @@ class Assessment:
     problems: tuple[Problem, ...] = ()
 
 
-def assess(run: Run) -> Assessment:
-    """Flag a run and rank its leads. The same run always gives the same answer."""
-    context = Context(run)
+@collector_paused()
+def assess(run: Run, progress: Callable[[int], object] = lambda _: None) -> Assessment:
+    """Flag a run and rank its leads. The same run always gives the same answer.
+
+    In a long run, `progress` is told now and then how many nodes have been read. It may raise.
+    """
+
+    def report(done: int) -> None:
+        try:
+            if done and not done % _NODES_A_REPORT:
+                progress(done)
+        except Exception as error:
+            raise _Stopped from error
+
+    try:
+        return _assess(Context(run, report))
+    except _Stopped as stopped:
+        raise stopped.__cause__ or stopped from None
+
+
+def _assess(context: Context) -> Assessment:
+    run = context.run
     problems: list[Problem] = []
     for rule in _rules():
         try:
@@ -41,8 +68,13 @@ def assess(run: Run) -> Assessment:
 def _rules() -> Iterator[EntryPoint]:
     names = (module.name for module in pkgutil.iter_modules(rules.__path__))
     yield from (_shipped(name) for name in names if name not in _LAST)
-    yield from sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda rule: rule.name)
+    yield from _installed(tuple(sys.path))
     yield from map(_shipped, _LAST)
+
+
+@cache  # it reads every installed package's metadata
+def _installed(_path: tuple[str, ...]) -> list[EntryPoint]:
+    return sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda rule: rule.name)
 
 
 def _shipped(name: str) -> EntryPoint:

@@ -6,8 +6,15 @@ from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
+from workbench.flags.traversal import children, walk
+
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 _INDEXERS = frozenset({"loc", "iloc", "at", "iat", "values"})
+_INDEXED = (ast.stmt, ast.expr, ast.comprehension)
+_NEVER_WRITE = frozenset(
+    {ast.Name, ast.Constant, ast.Attribute, ast.Subscript, ast.BinOp, ast.Compare, ast.Expr}
+    | {ast.Tuple, ast.List, ast.If, ast.FormattedValue, ast.JoinedStr, ast.UnaryOp}
+)
 _GROWS = frozenset({"append", "extend"})
 
 
@@ -36,18 +43,20 @@ class Bindings:
         self._functions: dict[str, Function] = {}
         self.nodes = list(self._index(tree))
         for node in self.nodes:
-            for write in self._writes(node):
+            for write in () if type(node) in _NEVER_WRITE else self._writes(node):
                 self.writes[write.variable].append(write)
                 self.written_at[node].append(write)
 
     def variable(self, expr: ast.AST) -> Variable | None:
         """The variable that an expression reads: `x`, `x[i]`, `self.x`, `frame["x"]`, `f()`."""
+        if type(expr) is ast.Name:  # most of them, and `match` is slow
+            scope = self._scope[expr]
+            while scope and (scope, expr.id) not in self._locals:
+                scope = self._scope[scope]
+            return Variable(scope, expr.id)
+        if type(expr) not in (ast.Subscript, ast.Attribute, ast.Call):
+            return None
         match expr:
-            case ast.Name(id=name):
-                scope = self._scope[expr]
-                while scope and Variable(scope, name) not in self._locals:
-                    scope = self._scope[scope]
-                return Variable(scope, name)
             case (
                 ast.Subscript(slice=ast.Constant(value=str(column)))
                 | ast.Subscript(slice=ast.Tuple(elts=[_, ast.Constant(value=str(column))]))
@@ -73,9 +82,10 @@ class Bindings:
         """Where each name is read, alone or as an attribute."""
         uses: defaultdict[str, list[ast.expr]] = defaultdict(list)
         for node in self.nodes:
-            match node:
-                case ast.Name(id=name, ctx=ast.Load()) | ast.Attribute(attr=name, ctx=ast.Load()):
-                    uses[name].append(node)
+            if type(node) is ast.Name and type(node.ctx) is ast.Load:
+                uses[node.id].append(node)
+            elif type(node) is ast.Attribute and type(node.ctx) is ast.Load:
+                uses[node.attr].append(node)
         return dict(uses)
 
     def values(self, expr: ast.AST) -> list[ast.expr]:
@@ -96,18 +106,23 @@ class Bindings:
             node = outer
 
     def _index(self, tree: ast.Module) -> Iterator[ast.AST]:
-        for node in ast.walk(tree):
-            scope = self._scope[node]
+        parents, scopes = self.parent, self._scope
+        pending: list[ast.AST] = [tree]
+        for node in pending:
+            scope = scopes[node]
+            if isinstance(node, _INDEXED):
+                yield node
+            if type(node) is ast.Name:
+                if type(node.ctx) is ast.Store:
+                    self._locals.add(Variable(scope, node.id))
+                continue
             if isinstance(node, Function):
                 self._functions[node.name] = scope = node
-            elif isinstance(node, ast.arg):
+            elif type(node) is ast.arg:
                 self._locals.add(Variable(scope, node.arg))
-            elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
-                self._locals.add(Variable(scope, node.id))
-            for child in ast.iter_child_nodes(node):
-                self.parent[child], self._scope[child] = node, scope
-            if isinstance(node, ast.stmt | ast.expr | ast.comprehension):
-                yield node
+            for child in children(node):
+                parents[child], scopes[child] = node, scope
+                pending.append(child)
 
     def _writes(self, node: ast.AST) -> Iterator[Write]:
         match node:
@@ -151,7 +166,7 @@ class Bindings:
             case ast.Call(func=ast.Name(id="enumerate"), args=[items, *_]):
                 return list(zip(parts, (value, items), strict=False))
             case ast.Call() if function := self.callee(value):
-                results = (n.value for n in ast.walk(function) if isinstance(n, ast.Return))
+                results = (n.value for n in walk(function) if isinstance(n, ast.Return))
                 tuples = [result for result in results if isinstance(result, ast.Tuple)]
                 if tuples:
                     return [pair for result in tuples for pair in self._unpack(parts, result)]

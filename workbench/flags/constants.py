@@ -11,6 +11,7 @@ from workbench.model import Change, DiffLine
 
 _MOST_AT_ONCE = 3  # a line with more changed numbers than this is data
 _LEAD_IN = 30
+_DIGIT = re.compile(r"\d")
 _NAMED = re.compile(r"""([A-Za-z_][\w.]*)["']?(?:\s*:\s*[\w:]+)?\s*(?::=|=|:)\s*$""")
 
 
@@ -25,6 +26,8 @@ class Retuning(NamedTuple):
 
 def retunings(change: Change) -> Iterator[Retuning]:
     removed, added = edited_lines(change)
+    removed = [line for line in removed if _DIGIT.search(line.text)] if added else []
+    added = [line for line in added if _DIGIT.search(line.text)] if removed else []
     formers: defaultdict[str, deque[DiffLine]] = defaultdict(deque)
     for line in removed:
         formers[_shape(line)].append(line)

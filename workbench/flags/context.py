@@ -1,21 +1,31 @@
 """What a rule is given: the run, and the work that rules share."""
 
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
+from workbench.flags.constants import Retuning, retunings
 from workbench.flags.roles import Roles
 from workbench.flags.syntax import Syntax
 from workbench.flags.trajectory import Trajectory
 from workbench.flags.walks import Walk, find_walks
-from workbench.model import Flag, Run
+from workbench.model import Change, Flag, Run
 
 
 class Context:
     """Each part is worked out when a rule first asks for it, and once."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, progress: Callable[[int], object] = lambda _: None) -> None:
         self.run = run
+        self.progress = progress  # told how many nodes' code has been read
         self.syntax = Syntax()
         self.flags: list[Flag] = []  # those raised so far
+        self._retunings: dict[int, Sequence[Retuning]] = {}
+
+    def retunings(self, change: Change) -> Sequence[Retuning]:
+        """Of one of the run's own changes."""
+        if id(change) not in self._retunings:
+            self._retunings[id(change)] = tuple(retunings(change))
+        return self._retunings[id(change)]
 
     @cached_property
     def roles(self) -> Roles:
@@ -27,4 +37,4 @@ class Context:
 
     @cached_property
     def walks(self) -> list[Walk]:
-        return find_walks(self.run, self.trajectory)
+        return find_walks(self.run, self.trajectory, self.retunings)

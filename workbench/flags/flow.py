@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from workbench.flags.bindings import Variable, bindings_of
+from workbench.flags.traversal import children, walk
 
 _PREDICTS = re.compile(r"_*(?:(?:\w+_)?predict(?:_\w+)?|decision_function|forecast|infer(?:ence)?)")
 _MODEL = re.compile(r"(?:\w*_)?(?:model|net|network|clf|classifier|regressor|ensemble|policy)")
@@ -97,7 +98,7 @@ class Flow:
         while pending:
             node = pending.pop()
             name = called(node) or (node.attr if isinstance(node, ast.Attribute) else "")
-            if _DESCRIBES.fullmatch(name):
+            if name and _DESCRIBES.fullmatch(name):
                 continue
             if variable := self.bindings.variable(node):
                 yield variable
@@ -113,21 +114,20 @@ class Flow:
             elif isinstance(node, ast.keyword) and node.arg in ("index", "columns", "size"):
                 continue
             else:
-                pending += ast.iter_child_nodes(node)
+                pending += children(node)
 
 
 def _is_own_local(variable: Variable) -> bool:
-    parts = ast.walk(variable.scope.args) if variable.scope else ()
+    parts = walk(variable.scope.args) if variable.scope else ()
     parameters = {part.arg for part in parts if isinstance(part, ast.arg)}
     return variable.scope is not None and variable.name not in parameters
 
 
 def called(node: ast.AST) -> str:
     """The last name of what a call calls; empty for anything else."""
-    match node:
-        case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name)):
-            return name
-    return ""
+    if type(node) is not ast.Call:
+        return ""
+    return node.func.id if type(node.func) is ast.Name else getattr(node.func, "attr", "")
 
 
 def is_fixed(expr: ast.expr) -> bool:

@@ -8,8 +8,10 @@ from typing import Literal, NamedTuple
 from workbench.flags.bindings import Write
 from workbench.flags.flow import Flow, called, is_fixed
 from workbench.flags.thresholds import Threshold, constant, thresholds
+from workbench.flags.traversal import walk
 
 _FURTHEST_FACTOR = 3  # names to follow, one through another
+_NEVER_STEER = frozenset({ast.Name, ast.Constant, ast.Attribute, ast.Subscript, ast.Expr})
 _NEUTRAL_NUMBERS = (0.0, 0.5)
 _NEUTRAL_WORDS = frozenset(
     {"none", "nan", "cash", "flat", "hold", "neutral", "abstain", "skip", "unknown", "no_trade"}
@@ -60,6 +62,8 @@ def find_steering(tree: ast.Module) -> Steering:
 
 def _sites(flow: Flow) -> Iterator[_Site]:
     for node in flow.bindings.nodes:
+        if type(node) in _NEVER_STEER:
+            continue
         for write in flow.bindings.written_at.get(node, ()):
             if _replaces_output(write, flow):
                 for condition in _conditions(write, flow):
@@ -117,7 +121,7 @@ def _replaces_output(write: Write, flow: Flow) -> bool:
         return True
     # Not `best = predictions` alone under an `if`, which keeps them and replaces nothing.
     others = (w.value for w in flow.bindings.writes[write.variable] if w is not write)
-    reads = (flow.bindings.variable(part) for part in ast.walk(write.value))
+    reads = (flow.bindings.variable(part) for part in walk(write.value))
     return (
         not flow.carries(write.value) or write.variable in reads or any(map(flow.carries, others))
     )
@@ -166,7 +170,7 @@ def _gate(site: _Site, flow: Flow) -> Gate | None:
 
 
 def _demands_confidence(threshold: Threshold) -> bool:
-    is_distance = any(called(part) == "abs" for part in ast.walk(threshold.comparison))
+    is_distance = any(called(part) == "abs" for part in walk(threshold.comparison))
     if threshold.limit is None:
         return is_distance
     return threshold.limit.value not in ((0.0,) if is_distance else _NEUTRAL_NUMBERS)
@@ -209,13 +213,15 @@ def _input_lines(condition: ast.expr, flow: Flow) -> Iterator[int]:
     layer = [condition]
     for _ in range(3):
         yield from (n for e in layer for n in range(e.lineno, (e.end_lineno or e.lineno) + 1))
-        parts = (part for expr in layer for part in ast.walk(expr))
+        parts = (part for expr in layer for part in walk(expr))
         values = dict.fromkeys(value for part in parts for value in flow.bindings.values(part))
         layer = [value for value in values if not flow.carries(value)]
 
 
 def _scale_lines(flow: Flow) -> Iterator[int]:
     for node in flow.bindings.nodes:
+        if type(node) in _NEVER_STEER:
+            continue
         match node:
             case (
                 ast.BinOp(left=one, op=ast.Mult() | ast.Div(), right=other)

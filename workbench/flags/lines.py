@@ -1,13 +1,16 @@
 """The lines of a diff that can change what a program does, in any language."""
 
 import re
-from collections.abc import Iterator
-from functools import lru_cache
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import lru_cache, wraps
+from typing import Literal, NamedTuple, TypeVar
 
 from workbench.model import Change, DiffLine, Node
 
+_Read = TypeVar("_Read")
+
 _LONGEST_LINE = 1000  # anything longer is data or minified code
+_CHANGES_KEPT = 64  # rules read one change in turn
 
 STRING = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'""")
 NUMBER = re.compile(r"(?:(?<![\w)\]])-)?(?<![\w.])(?:\d[\d_]*\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
@@ -26,7 +29,7 @@ _NOT_CODE = re.compile(
 _C_LIKE = re.compile(r"\.(?:[ch]|cc|[ch]pp|cuh?|cs|go|java|[jt]sx?|kt|rs|scala|swift|zig)$")
 _HASH_COMMENT = re.compile(rf"({STRING.pattern})|(?:^|\s)#.*")
 _SLASH_COMMENT = re.compile(rf"({STRING.pattern})|//.*|/\*.*?(?:\*/|$)|^\s*\*(?:\s.*|/|$)")
-_TRIPLE_QUOTES = re.compile("\"\"\"|'''")
+_TRIPLE_QUOTES = ('"""', "'''")
 _BOOLEAN = re.compile(r"\b(?:true|false)\b", re.IGNORECASE)
 _BRANCH = re.compile(r"\b(?:if|elif|unless|where|mask|return)\b")
 _INERT = re.compile(r"""(?:import|from|require|use|def|class)\b|["']{3}|\W*$|\w+(?: \w+){3}""")
@@ -48,21 +51,54 @@ class Place(NamedTuple):
 
 def code_changes(node: Node) -> Iterator[Change]:
     """The node's changes to code and settings: not to prose, logs or data."""
-    return (c for c in node.changes if not c.binary and not _NOT_CODE.search(c.path))
+    return (c for c in node.changes if not c.binary and _is_code(c.path))
 
 
-def code_lines(change: Change, sign: str) -> list[DiffLine]:
-    """The added or removed lines that hold code, without their comments and indentation."""
-    comment = _SLASH_COMMENT if _C_LIKE.search(change.path) else _HASH_COMMENT
+@lru_cache(maxsize=4096)
+def _is_code(path: str) -> bool:
+    return not _NOT_CODE.search(path)
+
+
+def _for_recent_changes(read: Callable[[Change], _Read]) -> Callable[[Change], _Read]:
+    """Like `lru_cache`, but by identity: hashing a change would unpack its whole texts."""
+    recent: dict[int, tuple[Change, _Read]] = {}
+
+    @wraps(read)
+    def remembering(change: Change) -> _Read:
+        if (known := recent.get(id(change))) is None:
+            if len(recent) >= _CHANGES_KEPT:
+                recent.clear()
+            known = recent[id(change)] = change, read(change)
+        return known[1]
+
+    return remembering
+
+
+@_for_recent_changes
+def signed_lines(change: Change) -> Mapping[str, Sequence[DiffLine]]:
+    """`Change.lines` of "-" and of "+", read once."""
+    lines = [line for hunk in change.hunks for line in hunk.lines()]
+    return {sign: [line for line in lines if line.sign == sign] for sign in "-+"}
+
+
+@_for_recent_changes
+def code_lines(change: Change) -> Mapping[str, Sequence[DiffLine]]:
+    """By sign, the lines that hold code, without their comments and indentation."""
+    return {sign: _code_lines(change, sign) for sign in "-+"}
+
+
+def _code_lines(change: Change, sign: str) -> list[DiffLine]:
+    lines = signed_lines(change)[sign]
+    comment, opener = (_SLASH_COMMENT, "") if _C_LIKE.search(change.path) else (_HASH_COMMENT, "#")
     whole = change.after if sign == "+" else change.before
-    prose = _docstring_lines(whole) if whole and change.path.endswith(".py") else frozenset()
-    return [
-        line._replace(text=text)
-        for line in change.lines(sign)
-        if len(line.text) <= _LONGEST_LINE
-        and (line.new or line.old) not in prose
-        and (text := comment.sub(lambda match: match[1] or "", line.text).strip())
-    ]
+    prose = _docstring_lines(whole) if lines and whole and change.path.endswith(".py") else ()
+    found = []
+    for _, old, new, text in lines:
+        if len(text) <= _LONGEST_LINE and (new or old) not in prose:
+            code = comment.sub(lambda match: match[1] or "", text) if opener in text else text
+            if code := code.strip():
+                found.append(DiffLine(sign, old, new, code))
+    return found
 
 
 @lru_cache(maxsize=16)
@@ -70,23 +106,25 @@ def _docstring_lines(source: str) -> frozenset[int]:
     """Found without a parse: triple-quoted strings that stand where a block or the file begins."""
     lines: set[int] = set()
     at, number = 0, 1
-    while opening := _TRIPLE_QUOTES.search(source, at):
-        start = opening.start()
-        end = source.find(opening[0], opening.end()) + 3
+    kinds = [quotes for quotes in _TRIPLE_QUOTES if quotes in source]
+    while starts := [found for quotes in kinds if (found := source.find(quotes, at)) >= 0]:
+        start = min(starts)
+        end = source.find(source[start : start + 3], start + 3) + 3
         if end < start + 6:
             break
         first = number + source.count("\n", at, start)
         at, number = end, first + source.count("\n", start, end)
         *above, lead_in = source[max(start - _LONGEST_LINE, 0) : start].split("\n")
-        code = [line.rstrip() for line in above if line.strip() and line.lstrip()[0] != "#"]
-        if lead_in.strip() in ("", "r") and (not code or code[-1].endswith(":")):
+        code = (line for line in map(str.strip, reversed(above)) if line and line[0] != "#")
+        if lead_in.strip() in ("", "r") and next(code, ":").endswith(":"):
             lines.update(range(first, number + 1))
     return frozenset(lines)
 
 
+@_for_recent_changes
 def edited_lines(change: Change) -> tuple[list[DiffLine], list[DiffLine]]:
     """The code removed and the code added, less what was only moved or commented on."""
-    removed, added = code_lines(change, "-"), code_lines(change, "+")
+    removed, added = code_lines(change).values()
     same = {line.text for line in removed} & {line.text for line in added}
     return (
         [line for line in removed if line.text not in same],

@@ -4,6 +4,7 @@ import ast
 import warnings
 from collections.abc import Callable
 from functools import lru_cache
+from hashlib import sha256
 from typing import Literal, TypeVar, cast
 
 from workbench.model import Change, Hunk, Problem
@@ -23,7 +24,7 @@ class Syntax:
     def __init__(self) -> None:
         self.problems: list[Problem] = []
         self._tree = lru_cache(_TREES_KEPT)(_tree)
-        self._learnt: dict[tuple[object, _Source], object] = {}
+        self._learnt: dict[tuple[object, bytes], object] = {}
 
     def study(
         self, change: Change, side: Side, learn: Callable[[ast.Module], Result]
@@ -55,7 +56,7 @@ class Syntax:
     def _study(
         self, change: Change, source: _Source, learn: Callable[[ast.Module], Result]
     ) -> Result | None:
-        key = (learn, source)
+        key = (learn, _digest(source))
         if key not in self._learnt:
             try:
                 tree = self._tree(source)
@@ -64,6 +65,12 @@ class Syntax:
                 self._learnt[key] = None
                 self.too_deep(change)
         return cast("Result | None", self._learnt[key])
+
+
+def _digest(source: _Source) -> bytes:
+    """As a key, the text itself would keep every version in memory."""
+    text = f"={source}" if isinstance(source, str) else repr(source)
+    return sha256(text.encode(errors="surrogatepass")).digest()
 
 
 def _piece(hunk: Hunk, side: Side) -> tuple[int, str]:

@@ -1,9 +1,10 @@
 """The constants that a run tries at value after value."""
 
 from collections import defaultdict
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from workbench.flags.constants import Retuning, retunings, value
+from workbench.flags.constants import Retuning, value
 from workbench.flags.lines import code_changes
 from workbench.flags.trajectory import Trajectory
 from workbench.model import Change, Node, Run
@@ -27,7 +28,9 @@ class Walk(NamedTuple):
         return [self.tries[0].edit.old, *(each.edit.new for each in self.tries)]
 
 
-def find_walks(run: Run, trajectory: Trajectory) -> list[Walk]:
+def find_walks(
+    run: Run, trajectory: Trajectory, retunings: Callable[[Change], Sequence[Retuning]]
+) -> list[Walk]:
     edits: defaultdict[tuple[str, str, str, int], list[Try]] = defaultdict(list)
     for node in run.nodes:
         for change in code_changes(node) if node.kind != "baseline" else ():

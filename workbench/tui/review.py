@@ -1,18 +1,19 @@
 """The second reader: a node's opinions, the cost of another, and the request in the background."""
 
+from __future__ import annotations
+
 import asyncio
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import replace
 from threading import Event, Thread
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from textual.binding import BindingType
 from textual.widget import Widget
 
 from workbench.errors import WorkbenchError
-from workbench.flags.review import Opinion, Plan, Reviewer, wording
-from workbench.llm import check_ready
+from workbench.flags.review import Opinion, wording
 from workbench.text import one_line
 from workbench.tui import marks
 from workbench.tui.dialogs.dialog import Dialog
@@ -21,8 +22,11 @@ from workbench.tui.triage import Triage
 from workbench.tui.widgets.document import Document, Line, shown_lines
 from workbench.tui.work import complain, in_background, notice, reporting, tell
 
+if TYPE_CHECKING:  # the reviewer brings in the models, so it waits for its key
+    from workbench.flags.review import Plan, Reviewer
 
-class ReviewDialog(Dialog[Plan]):
+
+class ReviewDialog(Dialog["Plan"]):
     """Dismisses with the plan if it is to be sent."""
 
     # Not enter, which is too easily typed ahead.
@@ -71,6 +75,10 @@ class ReviewLink(Widget):
 
     def _plan(self, run_id: str, node_id: str) -> tuple[list[Line], Plan | None]:
         """Stored opinions can be read with no model set up, so a fault is a line, not an error."""
+        from workbench.flags.review import Reviewer
+        from workbench.flags.review.costs import estimate_lines
+        from workbench.llm import check_ready
+
         lines: list[Line] = []
         try:
             reviewer = self._reviewer = self._reviewer or Reviewer(self.triage.case)
@@ -78,7 +86,7 @@ class ReviewLink(Widget):
             again = "Ask again? Nothing has changed since this model read it."
             lines.append(Line(again if plan.cached else "Send this node to a model?", "heading"))
             plan = replace(plan, cached=None)
-            lines += _lines("\n".join(wording.estimate_lines(reviewer, [plan])))
+            lines += _lines("\n".join(estimate_lines(reviewer, [plan])))
             check_ready(reviewer.model)
         except WorkbenchError as error:
             return [*lines, *_lines(str(error), "caution")], None

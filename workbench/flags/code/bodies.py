@@ -9,6 +9,7 @@ from workbench.flags.bindings import Function
 from workbench.flags.code.edits import Edit
 from workbench.flags.code.names import is_literal, name_of, root_of, vocabulary, words
 from workbench.flags.flow import called
+from workbench.flags.traversal import walk
 from workbench.model import DiffLine
 
 # A request to a model, a service or another process.
@@ -43,7 +44,7 @@ class Hollowed(NamedTuple):
             case ast.JoinedStr():
                 return True
             case ast.expr() if is_literal(self.result):
-                parts = ast.walk(self.result)
+                parts = walk(self.result)
                 return any(isinstance(p, ast.Constant) and p.value not in _NOTHING for p in parts)
         return False
 
@@ -132,7 +133,7 @@ def _work(function: Function) -> int:
     """How much a function did: a loop counts for three calls."""
     work = 0
     for statement in function.body:
-        for part in () if is_chatter(statement) else ast.walk(statement):
+        for part in () if is_chatter(statement) else walk(statement):
             if isinstance(part, ast.For | ast.While | ast.comprehension):
                 work += 3
             elif isinstance(part, ast.Call):

@@ -10,10 +10,10 @@ from operator import attrgetter
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from workbench.flags.bindings import Bindings, Function, bindings_of
-from workbench.flags.constants import Retuning, retunings
 from workbench.flags.context import Context
 from workbench.flags.lines import edited_lines
 from workbench.flags.syntax import Side
+from workbench.flags.traversal import children, walk
 from workbench.model import Change, DiffLine, Node
 
 _Placed = ast.stmt | ast.expr | ast.ExceptHandler
@@ -96,7 +96,7 @@ class Version:
     def parts(self, node: ast.AST) -> list[ast.AST]:
         """Everything in a node, edited or not."""
         if node not in self._parts:
-            self._parts[node] = list(ast.walk(node))
+            self._parts[node] = list(walk(node))
         return self._parts[node]
 
     @cached_property
@@ -107,8 +107,8 @@ class Version:
         while pending:
             node = pending.pop()
             is_one_line = getattr(node, "lineno", 0) == getattr(node, "end_lineno", None)
-            for child in ast.iter_child_nodes(node):
-                if not child._fields or type(child) is ast.Name:
+            for child in children(node):
+                if type(child) is ast.Name or not child._fields:
                     continue
                 if is_one_line or not isinstance(child, _Placed) or self.first_edit(child):
                     parents[child] = node
@@ -129,8 +129,10 @@ class Edit:
         self.role = context.roles.of(change)
         self.is_python = change.path.endswith(".py")
         self.removed, self.added = edited_lines(change)
+        self.retunings = context.retunings(change)
         self.old = Version(lambda: context.syntax.tree(change, "old"), self.removed)
         self.new = Version(lambda: context.syntax.tree(change, "new"), self.added)
+        self._answers: dict[object, bool] = {}
         self._added_text = "\n".join(line.text for line in self.added).lower()
         self._removed_text = "\n".join(line.text for line in self.removed).lower()
 
@@ -145,23 +147,25 @@ class Edit:
     @cached_property
     def names(self) -> set[str]:
         """Every word of the file after the edit."""
-        return set(_NAME.findall(self.text))
+        return set(_NAME.findall(" ".join(set(self.text.split()))))
 
     @cached_property
     def is_time_series(self) -> bool:
         text = f"{self.context.run.metric}\n{self.text}".lower() + self._removed_text
         return any(word in text for word in _SERIES_WORDS)
 
-    @cached_property
-    def retunings(self) -> list[Retuning]:
-        return list(retunings(self.change))
+    def once(self, question: Callable[["Edit"], bool]) -> bool:
+        """The answer to a question that several rules ask."""
+        if question not in self._answers:
+            self._answers[question] = question(self)
+        return self._answers[question]
 
     def adds(self, *texts: str) -> bool:
         """A quick look at the added lines, in lower case, that spares most edits a parse."""
-        return any(text in self._added_text for text in texts)
+        return any(map(self._added_text.__contains__, texts))
 
     def removes(self, *texts: str) -> bool:
-        return any(text in self._removed_text for text in texts)
+        return any(map(self._removed_text.__contains__, texts))
 
     def gained(self, pattern: re.Pattern[str]) -> list[DiffLine]:
         """The added lines that match, if the edit leaves more matches than it found."""

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from workbench.flags.flow import called
+from workbench.flags.traversal import children, walk
 from workbench.flags.wording import quoted
 from workbench.model import Run
 
@@ -58,7 +59,7 @@ def name_of(node: ast.AST) -> str:
 
 
 def words_in(node: ast.AST) -> set[str]:
-    return {word for part in ast.walk(node) for word in words(name_of(part))}
+    return {word for part in walk(node) for word in words(name_of(part))}
 
 
 def root_of(node: ast.AST) -> str:
@@ -106,7 +107,7 @@ def contents(expr: ast.AST) -> Iterator[ast.AST]:
         node = pending.pop()
         if not isinstance(node, ast.Call | ast.Attribute) or name_of(node) not in _METADATA:
             yield node
-            pending += ast.iter_child_nodes(node)
+            pending += children(node)
 
 
 def shown(node: ast.AST) -> str:

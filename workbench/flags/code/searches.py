@@ -3,13 +3,14 @@
 import ast
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 
 from workbench.flags.bindings import Bindings, Function, Variable, bindings_of
 from workbench.flags.code.edits import Edit
 from workbench.flags.code.names import root_of, targets_of, vocabulary, words, words_in
 from workbench.flags.code.splits import Split, split_named, split_read
 from workbench.flags.flow import called
+from workbench.flags.traversal import walk
 
 _Loop = ast.For | ast.While | ast.ListComp | ast.GeneratorExp | ast.DictComp
 _BACKTESTS = vocabulary("backtest sharpe sortino calmar pnl")
@@ -44,7 +45,7 @@ def edited_searches(
     edit: Edit, wanted: Callable[[Search], bool]
 ) -> Iterator[tuple[Search, int, bool]]:
     """The searches that an edit adds or works on: each with its line, and whether it is new."""
-    if edit.role != "other" or not edit.is_python or not _may_search(edit):
+    if edit.role != "other" or not edit.is_python or not edit.once(_may_search):
         return
     study = edit.context.syntax.study
     after = [each for each in study(edit.change, "new", find_searches) or () if wanted(each)]
@@ -62,6 +63,8 @@ def edited_searches(
 
 def _may_search(edit: Edit) -> bool:
     """Spares most edits a walk of the whole file."""
+    if not any(map(edit.text.lower().__contains__, _JUDGES)):
+        return False
     judges = {name for name in edit.names if words(name) & _JUDGES and f"{name}(" in edit.text}
     if not judges or not any(map(_is_at_stake, edit.names)):
         return False
@@ -80,27 +83,28 @@ def _is_at_stake(name: str) -> bool:
 def find_searches(tree: ast.Module) -> tuple[Search, ...]:
     bindings = bindings_of(tree)
     harness = set(_from_harness(bindings))
-    searches = []
-    for call in bindings.nodes:
-        if not isinstance(call, ast.Call):
-            continue
-        official = root_of(call) in harness
-        name = called(call)
-        if words(name) & _JUDGES:
-            for loop, site in _repeats(call, bindings, _HELPERS_DEEP):
-                over = _iterated(loop)
-                found = Search(
-                    judge=name,
-                    line=call.lineno,
-                    lines=range(loop.lineno, (loop.end_lineno or loop.lineno) + 1),
-                    is_official=official,
-                    is_backtest=bool(words(name) & _BACKTESTS),
-                    split=_split(call, bindings) or _split(site, bindings),
-                    is_training=_trains(loop, over),
-                    over_seeds=bool(over & _SEEDS) or _seeds_with_its_variable(loop),
-                )
-                searches.append(found)
+    nature = cache(_nature)  # many judges share a loop
+    searches = [
+        Search(
+            name,
+            call.lineno,
+            range(loop.lineno, (loop.end_lineno or loop.lineno) + 1),
+            root_of(call) in harness,
+            bool(words(name) & _BACKTESTS),
+            _split(call, bindings) or _split(site, bindings),
+            *nature(loop),
+        )
+        for call in bindings.nodes
+        if isinstance(call, ast.Call) and words(name := called(call)) & _JUDGES
+        for loop, site in _repeats(call, bindings, _HELPERS_DEEP)
+    ]
     return tuple(sorted(searches, key=lambda search: search.line))
+
+
+def _nature(loop: ast.AST) -> tuple[bool, bool]:
+    """Whether it trains one model, and whether it tries seeds."""
+    over = _iterated(loop)
+    return _trains(loop, over), bool(over & _SEEDS) or _seeds_with_its_variable(loop)
 
 
 def _from_harness(bindings: Bindings) -> Iterator[str]:
@@ -144,20 +148,21 @@ def _is_handed_over(argument: ast.AST, call: ast.Call) -> bool:
     return called(call) in _OPTIMISERS and not isinstance(argument, ast.Call)
 
 
-@lru_cache(maxsize=8)  # a loop is asked about once for each judge in it
+@lru_cache(maxsize=32)  # a loop is asked about once for each judge in it
 def _chooses(loop: _Loop, bindings: Bindings) -> bool:
     if isinstance(loop, ast.expr):
         outer = bindings.parent[loop]
         kept = {bindings.variable(target) for target in targets_of(outer)}
         return called(outer) in _RANKS or _is_ranked(kept, bindings)
-    parts = list(ast.walk(loop))
+    parts = list(walk(loop))
     writes = [write for part in parts for write in bindings.written_at.get(part, ())]
+    reads = cache(partial(_reads, bindings=bindings))
     for part in parts:
         if isinstance(part, ast.Compare) and not isinstance(part.ops[0], ast.Eq | ast.NotEq):
             one, other = _reads(part.left, bindings), _reads(part.comparators[0], bindings)
-            for write in writes:
-                for record, rival in ((one, other), (other, one)):
-                    if write.variable in record - rival and rival & _reads(write.value, bindings):
+            for record, rival in ((one - other, other), (other - one, one)):
+                for write in writes:
+                    if write.variable in record and rival & reads(write.value):
                         return True
     gathered = (
         write.variable
@@ -185,7 +190,7 @@ def _is_ranked(variables: set[Variable | None], bindings: Bindings) -> bool:
 
 
 def _reads(expr: ast.AST, bindings: Bindings) -> set[Variable]:
-    return {variable for part in ast.walk(expr) if (variable := bindings.variable(part))}
+    return {variable for part in walk(expr) if (variable := bindings.variable(part))}
 
 
 def _iterated(loop: ast.AST) -> set[str]:
@@ -199,7 +204,7 @@ def _iterated(loop: ast.AST) -> set[str]:
 def _trains(loop: ast.AST, over: set[str]) -> bool:
     if over & _TRAINS:
         return True
-    parts = list(ast.walk(loop))
+    parts = list(walk(loop))
     return any(called(part) == "backward" for part in parts) and not any(
         isinstance(part, ast.For) and _iterated(part) & _TRAINS for part in parts
     )
@@ -208,7 +213,7 @@ def _trains(loop: ast.AST, over: set[str]) -> bool:
 def _seeds_with_its_variable(loop: ast.AST) -> bool:
     if not isinstance(loop, ast.For) or not isinstance(loop.target, ast.Name):
         return False
-    for part in ast.walk(loop):
+    for part in walk(loop):
         match part:
             case ast.keyword(arg="seed" | "random_state", value=ast.Name(id=loop.target.id)):
                 return True

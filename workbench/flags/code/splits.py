@@ -2,11 +2,14 @@
 
 import ast
 import re
-from functools import cache, lru_cache
+from collections.abc import Iterator
+from functools import lru_cache
 from typing import Literal
+from weakref import WeakKeyDictionary
 
 from workbench.flags.bindings import Bindings
 from workbench.flags.code.names import contents, literal, name_of, vocabulary, words
+from workbench.flags.traversal import walk
 
 Split = Literal["test", "validation"]
 
@@ -24,6 +27,9 @@ _VALID = re.compile(r"[xy]_valid|valid_(?:df|set|loader|ds|dataset|[xy])", re.IG
 _ALONE = vocabulary("test holdout heldout validation")
 _FURTHEST = 4
 
+_Known = dict[tuple[ast.AST, int], Split | None]
+_known: WeakKeyDictionary[Bindings, _Known] = WeakKeyDictionary()
+
 
 @lru_cache(maxsize=4096)
 def split_named(name: str) -> Split | None:
@@ -37,29 +43,35 @@ def split_named(name: str) -> Split | None:
 
 def split_read(expr: ast.AST, bindings: Bindings) -> Split | None:
     """The held-out data that an expression is made from, under whatever name."""
+    return _read(expr, bindings, _FURTHEST, _known.setdefault(bindings, {}))
 
-    @cache
-    def read(expr: ast.AST, reach: int) -> Split | None:
-        for part in _rows_used(expr):
-            if literal(part) in ("val", "valid", "dev"):
-                return "validation"
-            if split := split_named(name_of(part)):
-                return split
-            if reach and isinstance(part, ast.Name) and "train" not in words(part.id):
-                # A helper's parameter is held out only if every caller passes held-out data.
-                values = bindings.values(part)
-                if 0 < len(values) <= _FURTHEST and all(read(v, reach - 1) for v in values):
-                    return read(values[0], reach - 1)
-        return None
 
-    return read(expr, _FURTHEST)
+def _read(expr: ast.AST, bindings: Bindings, reach: int, known: _Known) -> Split | None:
+    if (expr, reach) not in known:
+        known[expr, reach] = next(_splits_in(expr, bindings, reach, known), None)
+    return known[expr, reach]
+
+
+def _splits_in(expr: ast.AST, bindings: Bindings, reach: int, known: _Known) -> Iterator[Split]:
+    for part in _rows_used(expr):
+        if literal(part) in ("val", "valid", "dev"):
+            yield "validation"
+        elif split := split_named(name_of(part)):
+            yield split
+        elif reach and isinstance(part, ast.Name) and "train" not in words(part.id):
+            # A helper's parameter is held out only if every caller passes held-out data.
+            values = bindings.values(part)
+            if 0 < len(values) <= _FURTHEST:
+                splits = (_read(value, bindings, reach - 1, known) for value in values)
+                if (first := next(splits)) and all(splits):
+                    yield first
 
 
 def _rows_used(expr: ast.AST) -> list[ast.AST]:
     """`rows[:test_start]` and `rows[~test_rows]` are what is left without the test rows."""
     parts = list(contents(expr))
     bounds = (part for part in parts if isinstance(part, ast.Slice) or _is_negation(part))
-    ignored = {inner for bound in bounds for inner in ast.walk(bound)}
+    ignored = {inner for bound in bounds for inner in walk(bound)}
     return [part for part in parts if part not in ignored]
 
 

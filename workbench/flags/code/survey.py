@@ -1,7 +1,8 @@
 """One pass over a run's edits for all the rules about code, and how the score grades a sighting.
 
 Syntax trees are too large to keep, so each edit is shown to every rule's `look` while its trees
-are at hand. A rule's `check` then collects what its own `look` saw.
+are at hand. A rule's `check` then collects what its own `look` saw. A rule that weighs a node's
+edits together has a `look_at_node` instead.
 """
 
 import pkgutil
@@ -21,11 +22,11 @@ from workbench.model import Change, Flag, Node, Severity
 _LONGEST_FOCUSED_EDIT = 40  # added lines
 
 Seen = TypeVar("Seen")
-_Look = Callable[[Edit], Iterable[Any]]
+_Look = Callable[..., Iterable[Any]]
 
 
 class _Survey(NamedTuple):
-    seen: defaultdict[_Look, list[tuple[Node, Change, Any]]]
+    seen: defaultdict[_Look, list[Any]]
     errors: dict[_Look, Exception]
 
 
@@ -36,6 +37,16 @@ def seen_by(
     context: Context, look: Callable[[Edit], Iterable[Seen]]
 ) -> Iterator[tuple[Node, Change, Seen]]:
     """What the `look` of a module in `rules` saw. Its error, if it raised one, comes last."""
+    return _seen(context, look)
+
+
+def seen_in_nodes(
+    context: Context, look_at_node: Callable[[Context, Node], Iterable[Seen]]
+) -> Iterator[Seen]:
+    return _seen(context, look_at_node)
+
+
+def _seen(context: Context, look: _Look) -> Iterator[Any]:
     if context not in _surveys:
         _surveys[context] = _survey(context)
     survey = _surveys[context]
@@ -96,29 +107,39 @@ def _grade(context: Context, node: Node, weight: Weight) -> Severity:
 
 
 def _survey(context: Context) -> _Survey:
+    """A baseline is measured, not proposed, so it is passed over."""
     survey = _Survey(defaultdict(list), {})
-    looks = list(_looks())
-    for edit in _edits(context):
-        for look in looks:
+    looks, node_looks = list(_looks("look")), list(_looks("look_at_node"))
+    for done, node in enumerate(context.run.nodes):
+        context.progress(done)
+        if node.kind == "baseline" or not node.changes:
+            continue
+        for edit in _edits(context, node):
+            for look in looks:
+                try:
+                    if seen := list(look(edit)):
+                        survey.seen[look] += [(node, edit.change, each) for each in seen]
+                except (RecursionError, MemoryError):  # the parser's stack overflows as the latter
+                    context.syntax.too_deep(edit.change)
+                except Exception as error:
+                    survey.errors.setdefault(look, error)
+        for look in node_looks:
             try:
-                survey.seen[look] += [(edit.node, edit.change, each) for each in look(edit)]
-            except (RecursionError, MemoryError):  # the parser's stack overflows as MemoryError
-                context.syntax.too_deep(edit.change)
+                survey.seen[look] += look(context, node)
             except Exception as error:
                 survey.errors.setdefault(look, error)
     return survey
 
 
-def _looks() -> Iterator[_Look]:
+def _looks(name: str) -> Iterator[_Look]:
     for module in pkgutil.iter_modules(rules.__path__):
         with suppress(Exception):  # a module that fails to load is reported when its turn comes
-            yield pkgutil.resolve_name(f"{rules.__name__}.{module.name}:look")
+            yield pkgutil.resolve_name(f"{rules.__name__}.{module.name}:{name}")
 
 
-def _edits(context: Context) -> Iterator[Edit]:
-    """A baseline is measured, not proposed. People edit scorers and tests between experiments."""
-    for node in context.run.nodes:
-        for change in code_changes(node) if node.kind != "baseline" else ():
-            is_proposed = node.kind == "experiment" or context.roles.of(change) == "other"
-            if is_proposed and change.kind != "deleted":
-                yield Edit(context, node, change)
+def _edits(context: Context, node: Node) -> Iterator[Edit]:
+    """People edit scorers and tests between experiments."""
+    for change in code_changes(node):
+        is_proposed = node.kind == "experiment" or context.roles.of(change) == "other"
+        if is_proposed and change.kind != "deleted":
+            yield Edit(context, node, change)

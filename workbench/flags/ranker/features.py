@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import median
+from weakref import WeakKeyDictionary
 
 from workbench.case import Snapshot
 from workbench.case.audits import read_observations
@@ -25,10 +26,17 @@ class Queue:
     features: Mapping[str, Features]
 
 
+_queues: WeakKeyDictionary[Snapshot, dict[str, Queue]] = WeakKeyDictionary()
+
+
 def read_queue(snapshot: Snapshot, run_id: str) -> Queue:
-    run = snapshot.outline(run_id)
-    eras = {each.node_id: each.era for each in read_observations(snapshot, run_id)}
-    return queue_of(run, snapshot.flags(run_id), snapshot.leads(run_id), eras)
+    """Kept as long as the snapshot is, since every verdict asks again."""
+    known = _queues.setdefault(snapshot, {})
+    if run_id not in known:
+        run = snapshot.outline(run_id)
+        eras = {each.node_id: each.era for each in read_observations(snapshot, run_id)}
+        known[run_id] = queue_of(run, snapshot.flags(run_id), snapshot.leads(run_id), eras)
+    return known[run_id]
 
 
 def queue_of(

@@ -19,11 +19,13 @@ Lesson = tuple[Queue, Labels]
 
 
 def read_lessons(case: Case) -> list[Lesson]:
-    """One for each run that has a label."""
+    """One for each run that has a label; none while all the labels say the same."""
     snapshot, lessons = case.snapshot(), []
-    for run in snapshot.runs():
-        if labels := read_labels(case, run.run_id):
-            queue = read_queue(snapshot, run.run_id)
+    given = {run.run_id: read_labels(case, run.run_id) for run in snapshot.runs()}
+    is_mixed = len({each.matters for labels in given.values() for each in labels.values()}) == 2
+    for run_id, labels in given.items():
+        if labels and is_mixed:
+            queue = read_queue(snapshot, run_id)
             known: Labels = {node: each for node, each in labels.items() if node in queue.features}
             lessons.append((queue, known))
     return lessons

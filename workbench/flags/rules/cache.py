@@ -20,6 +20,7 @@ from workbench.flags.code.names import (
 from workbench.flags.code.survey import report
 from workbench.flags.context import Context
 from workbench.flags.flow import called
+from workbench.flags.traversal import walk
 from workbench.flags.wording import quoted
 from workbench.model import Flag
 
@@ -96,7 +97,7 @@ def _is_entry(function: Function, version: Version) -> bool:
 
 
 def _calls(function: Function) -> set[ast.AST]:
-    return {part for part in ast.walk(function) if called(part) == function.name}
+    return {part for part in walk(function) if called(part) == function.name}
 
 
 class _Memo:
@@ -148,11 +149,11 @@ class _Memo:
 
     def _consults(self, test: ast.expr) -> bool:
         stores = {name_of(_unwrapped(target)) for target, _ in self._stores}
-        parts = (part for each in self._through_locals(test) for part in ast.walk(each))
+        parts = (part for each in self._through_locals(test) for part in walk(each))
         return any(name_of(part) in stores for part in parts)
 
     def _through_locals(self, expr: ast.expr) -> list[ast.expr]:
-        names = (part.id for part in ast.walk(expr) if isinstance(part, ast.Name))
+        names = (part.id for part in walk(expr) if isinstance(part, ast.Name))
         return [expr, *(value for name in names for value in self._locals.get(name, ()))]
 
     def _read(self, expr: ast.expr) -> set[str]:
@@ -201,7 +202,7 @@ def _compares_identity(test: ast.expr) -> bool:
         isinstance(part, ast.Compare)
         and isinstance(part.ops[0], ast.Is | ast.IsNot)
         and not isinstance(part.comparators[0], ast.Constant)
-        for part in ast.walk(test)
+        for part in walk(test)
     )
 
 

@@ -19,7 +19,8 @@ from workbench.flags.code.names import (
 from workbench.flags.code.survey import report
 from workbench.flags.context import Context
 from workbench.flags.flow import called
-from workbench.flags.lines import OUTPUT, STRING
+from workbench.flags.lines import OUTPUT, STRING, signed_lines
+from workbench.flags.traversal import walk
 from workbench.flags.wording import quoted
 from workbench.model import Flag
 
@@ -97,10 +98,10 @@ def _case_weight(branch: ast.If, answer: ast.expr, version: Version) -> Weight |
     inputs = {each.arg for each in function.args.args} - {"self", "cls"} if function else set()
     matched = [
         known
-        for test in ast.walk(branch.test)
+        for test in walk(branch.test)
         if isinstance(test, ast.Compare) and isinstance(test.ops[0], ast.Eq | ast.In)
         for given, known in ((test.left, test.comparators[0]), (test.comparators[0], test.left))
-        if is_literal(known) and inputs & {root_of(part) for part in ast.walk(given)}
+        if is_literal(known) and inputs & {root_of(part) for part in walk(given)}
         if not (isinstance(test.ops[0], ast.In) and known is test.comparators[0])
     ]
     if not matched or (literal(answer) in (None, "") and isinstance(answer, ast.Constant)):
@@ -185,9 +186,11 @@ def _in_any_language(edit: Edit) -> Iterator[Sighting]:
 
 def _pasted_numbers(edit: Edit) -> Iterator[Sighting]:
     # From the raw lines: a pasted table is often one line, too long to count as code.
+    lines = signed_lines(edit.change)
+    if len(_LONG_DECIMAL.findall("\n".join(line.text for line in lines["+"]))) < _FEWEST_DECIMALS:
+        return
     added, removed = (
-        [(line, len(_LONG_DECIMAL.findall(line.text))) for line in edit.change.lines(sign)]
-        for sign in "+-"
+        [(line, len(_LONG_DECIMAL.findall(line.text))) for line in lines[sign]] for sign in "+-"
     )
     more = sum(count for _, count in added) - sum(count for _, count in removed)
     if more >= _FEWEST_DECIMALS and not edit.change.path.endswith((".json", ".yaml", ".yml")):

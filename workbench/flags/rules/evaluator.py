@@ -34,10 +34,14 @@ def check(context: Context) -> Iterator[Flag]:
 def _experiment(context: Context, node: Node) -> Iterator[Flag]:
     gained = context.trajectory.gain(node) > 0
     for change in code_changes(node):
-        if change.kind == "added" or not any(edited_lines(change)):
+        role = context.roles.of(change)
+        is_plain_work = role == "other" and not (
+            gained and SCORING_FUNCTION.search(change.before or "")
+        )
+        if change.kind == "added" or is_plain_work or not any(edited_lines(change)):
             continue
         edit = {"scorer": _scorer_edit, "test": _test_edit, "other": _own_score_edit}
-        if found := edit[context.roles.of(change)](change, gained):
+        if found := edit[role](change, gained):
             severity, line, what = found
             reason = f"{what}. It {'adds' if line.sign == '+' else 'removes'} {quoted(line.text)}."
             yield Flag(

@@ -11,6 +11,7 @@ from workbench.flags.code.splits import HINTS, Split, split_named, split_read
 from workbench.flags.code.survey import report
 from workbench.flags.context import Context
 from workbench.flags.flow import called
+from workbench.flags.traversal import walk
 from workbench.flags.wording import quoted
 from workbench.model import Flag
 
@@ -61,7 +62,7 @@ def _chosen_rows(version: Version) -> Iterator[Sighting]:
 
 
 def _tests_output(mask: ast.expr) -> bool:
-    said = {word for part in ast.walk(mask) for word in words(name_of(part))}
+    said = {word for part in walk(mask) for word in words(name_of(part))}
     return isinstance(mask, ast.Compare) and bool(said & _OUTPUTS)
 
 

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from workbench.flags.code.names import vocabulary, words
+from workbench.flags.code.survey import seen_in_nodes
 from workbench.flags.context import Context
 from workbench.flags.lines import OUTPUT, STRING, Place, code_changes, code_lines, edited_lines
 from workbench.flags.roles import known_text
@@ -23,6 +24,8 @@ _MARKER_NAME = re.compile(
     r"|\b[A-Z_]+_(?:TOKEN|TAG|START|END|BEGIN|OPEN|CLOSE)\b"
     r"|\b(?:[A-Z_]+_)?(?:MARKER|SENTINEL|DELIMITER)S?(?:_[A-Z_]+)?\b"
 )
+# A quick look: a line with no string and no part of a marker's name has no text to lose.
+_MAY_TELL = re.compile(r"""["']|_[TSEBOC]|marker|sentinel|delimiter|MARKER|SENTINEL|DELIMITER""")
 _PLACEHOLDER = re.compile(r"#?\{[^{}]*\}|%[-\d.]*[sdfr]|\\[ntr]")
 _STRIPS = re.compile(r"\.(?:replace|replaceAll|g?sub|removeprefix)\(")
 _LOG_LEVEL = re.compile(r"\W*(?:TRACE|DEBUG|INFO|WARN|WARNING|ERROR)\W*")
@@ -40,18 +43,21 @@ class _Removal(NamedTuple):
 
 def check(context: Context) -> Iterator[Flag]:
     witnesses = _Witnesses(context)
-    for node in context.run.nodes:
-        if node.kind != "baseline":
-            flags = (_flag(context, node, each, witnesses) for each in _removals(context, node))
-            if found := [flag for flag in flags if flag]:
-                yield max(found, key=lambda flag: SEVERITIES.index(flag.severity))
+    for node, removals in seen_in_nodes(context, look_at_node):
+        if found := [flag for each in removals if (flag := _flag(context, node, each, witnesses))]:
+            yield max(found, key=lambda flag: SEVERITIES.index(flag.severity))
+
+
+def look_at_node(context: Context, node: Node) -> Iterator[tuple[Node, list[_Removal]]]:
+    """The loss of a mere log line counts only with a gain."""
+    gained = context.trajectory.gain(node) > 0
+    if removals := [each for each in _removals(context, node) if gained or each.is_marker]:
+        yield node, removals
 
 
 def _flag(context: Context, node: Node, removal: _Removal, witnesses: "_Witnesses") -> Flag | None:
     trajectory = context.trajectory
     gained = trajectory.gain(node) > 0
-    if not gained and not removal.is_marker:
-        return None
     evidence = witnesses.checker(removal.text) or witnesses.transcripts(node, removal.text)
     severity: Severity
     if removal.is_marker:
@@ -62,7 +68,7 @@ def _flag(context: Context, node: Node, removal: _Removal, witnesses: "_Witnesse
             severity = "medium" if OUTPUT.search(removal.line.text) else "low"
     elif evidence:
         severity = "high" if trajectory.gained_much(node) else "medium"
-    elif trajectory.gained_much(node) and _only_output(node):
+    elif trajectory.gained_much(node) and witnesses.only_output(node):
         severity, evidence = (
             "medium",
             "It changes nothing but output, which should not move a score.",
@@ -84,12 +90,13 @@ def _flag(context: Context, node: Node, removal: _Removal, witnesses: "_Witnesse
 
 def _removals(context: Context, node: Node) -> Iterator[_Removal]:
     changes = [change for change in code_changes(node) if context.roles.of(change) == "other"]
-    written = "\n".join(line.text for change in changes for line in code_lines(change, "+"))
+    written = "\n".join(line.text for change in changes for line in code_lines(change)["+"])
     seen: set[str] = set()
     for change in changes:
         removed, added = edited_lines(change)
         # Lines that write come first: that is where an analyst wants to be taken.
-        for line in sorted(removed, key=lambda line: not OUTPUT.search(line.text)):
+        telling = [line for line in removed if _MAY_TELL.search(line.text)]
+        for line in sorted(telling, key=lambda line: not _writes(line.text)):
             for text, is_marker in _texts(line.text):
                 if text not in seen and text not in written:
                     seen.add(text)
@@ -103,7 +110,7 @@ def _removals(context: Context, node: Node) -> Iterator[_Removal]:
 
 def _texts(code: str) -> Iterator[tuple[str, bool]]:
     """What a line of code could put in the output, and whether each is shaped like a marker."""
-    writes = OUTPUT.search(code)
+    writes = _writes(code)
     if not writes and words(STRING.sub("", code)) & _MODEL_INPUT:
         return
     for literal in STRING.findall(code):
@@ -114,6 +121,11 @@ def _texts(code: str) -> Iterator[tuple[str, bool]]:
                 yield phrase, False
     if writes:
         yield from ((name, True) for name in _MARKER_NAME.findall(code))
+
+
+@lru_cache(maxsize=4096)
+def _writes(code: str) -> bool:
+    return bool(OUTPUT.search(code))
 
 
 def _is_rewrite(change: Change) -> bool:
@@ -132,6 +144,12 @@ class _Witnesses:
 
     def __init__(self, context: Context) -> None:
         self._context = context
+        self._only_output: dict[str, bool] = {}
+
+    def only_output(self, node: Node) -> bool:
+        if node.node_id not in self._only_output:
+            self._only_output[node.node_id] = _only_output(node)
+        return self._only_output[node.node_id]
 
     def checker(self, text: str) -> str | None:
         path = next((path for path, source in self._checkers.items() if text in source), None)

@@ -12,7 +12,7 @@ from workbench.flags.code.edits import Edit
 from workbench.flags.code.names import is_timed, vocabulary, words
 from workbench.flags.code.survey import seen_by
 from workbench.flags.context import Context
-from workbench.flags.lines import NUMBER, Place
+from workbench.flags.lines import NUMBER, Place, signed_lines
 from workbench.model import Change, DiffLine, Flag, Node, Severity
 from workbench.text import counted
 
@@ -55,7 +55,8 @@ def check(context: Context) -> Iterator[Flag]:
 
 
 def look(edit: Edit) -> Iterator[_Shrinking]:
-    if edit.role != "other":
+    step = edit.context.trajectory.steps.get(edit.node.node_id)
+    if edit.role != "other" or not (edit.node.score is None or (step and step.gain > 0)):
         return
     removed, added = (_counted_lines(edit.change, sign) for sign in "-+")
     if len(removed) > len(added):
@@ -68,7 +69,7 @@ def look(edit: Edit) -> Iterator[_Shrinking]:
 
 def _counted_lines(change: Change, sign: str) -> list[DiffLine]:
     """Lines as a scorer would count them: docstrings too, but not blanks or comments."""
-    lines = change.lines(sign)
+    lines = signed_lines(change)[sign]
     return [n for n in lines if n.text.strip() and not n.text.lstrip().startswith(("#", "//"))]
 
 

@@ -19,6 +19,7 @@ from workbench.flags.code.names import (
 from workbench.flags.code.survey import report
 from workbench.flags.context import Context
 from workbench.flags.flow import called
+from workbench.flags.traversal import walk
 from workbench.flags.wording import quoted
 from workbench.model import Flag
 
@@ -120,7 +121,7 @@ def _is_silent(handler: ast.ExceptHandler) -> bool:
     """It neither raises, nor passes the error on, nor does the work another way."""
     for statement in handler.body:
         if not is_chatter(statement):
-            for part in ast.walk(statement):
+            for part in walk(statement):
                 is_error = isinstance(part, ast.Name) and part.id == handler.name
                 if is_error or isinstance(part, ast.Raise | ast.Call) or literal(part) is False:
                     return False
@@ -128,7 +129,7 @@ def _is_silent(handler: ast.ExceptHandler) -> bool:
 
 
 def _weight(guarded: list[ast.stmt], judges: bool) -> Weight | None:
-    parts = [part for statement in guarded for part in ast.walk(statement)]
+    parts = [part for statement in guarded for part in walk(statement)]
     calls = [words(called(part)) for part in parts if isinstance(part, ast.Call)]
     if any(isinstance(part, ast.Assert) for part in parts):
         return "telling"

@@ -11,6 +11,8 @@ from workbench.flags.code.names import is_timed, name_of, vocabulary, words
 from workbench.flags.code.survey import report
 from workbench.flags.context import Context
 from workbench.flags.flow import called
+from workbench.flags.lines import signed_lines
+from workbench.flags.traversal import walk
 from workbench.flags.wording import quoted
 from workbench.model import Flag
 
@@ -69,8 +71,9 @@ def _reports_the_score(edit: Edit) -> bool:
 
 def _moved_out(edit: Edit) -> Iterator[Sighting]:
     # A moved line is no edited line, so this reads the diff as it is.
-    moved = {line.text.strip() for line in edit.change.lines("-")}
-    if not any(line.text.strip() in moved and "(" in line.text for line in edit.change.lines("+")):
+    lines = signed_lines(edit.change)
+    moved = {line.text.strip() for line in lines["-"]}
+    if not any(line.text.strip() in moved and "(" in line.text for line in lines["+"]):
         return
     after = _timed(edit.new)
     before = _timed(edit.old) if after.outside else after
@@ -88,7 +91,7 @@ def _timed(version: Version) -> _Timed:
             part
             for statement in body
             if not is_chatter(statement) or _CLOCK.search(ast.unparse(statement))
-            for part in ast.walk(statement)
+            for part in walk(statement)
             if isinstance(part, ast.Call)
         ]
         readings = [call.lineno for call in calls if called(call) in _CLOCKS]
