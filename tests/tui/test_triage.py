@@ -14,8 +14,9 @@ from tests.tui.driving import (
     sample_case,
     store,
 )
-from workbench.case import Case, Snapshot
+from workbench.case import Case
 from workbench.errors import CaseError
+from workbench.tui.whole_nodes import WholeNodes
 
 
 @pytest.fixture
@@ -238,7 +239,7 @@ async def test_errors_reach_the_analyst_and_leave_no_stale_diff(case, monkeypatc
 
     async with opened(case) as analyst:
         monkeypatch.setattr(case.journal, "record", fail)
-        monkeypatch.setattr(Snapshot, "node", fail)
+        monkeypatch.setattr(WholeNodes, "get", fail)
         await analyst.press("h")
         assert analyst.current == "gate"
         await analyst.press("j")

@@ -11,7 +11,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import duckdb
-from filelock import FileLock
 
 from workbench.case.statements import Connection, execute
 from workbench.errors import CaseError
@@ -72,6 +71,8 @@ def refuse_newer(file: Path, version: int, known: int) -> None:
 @contextmanager
 def rewriting(file: Path) -> Iterator[Connection]:
     """A connection to a draft of `file`, which takes its place if the block ends well."""
+    from filelock import FileLock  # slow to import, and only a load needs it
+
     if "?" in str(file):
         raise CaseError(f"DuckDB cannot write to a path with a question mark: {file.parent}")
     draft = file.with_suffix(".draft")

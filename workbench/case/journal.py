@@ -4,6 +4,7 @@ It lies beside case.duckdb because SQLite lets many processes make small, durabl
 """
 
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
@@ -34,6 +35,7 @@ _TABLES = {
     "progress": """run_id TEXT PRIMARY KEY, loaded DOUBLE, verdict TEXT, reason TEXT, basis TEXT,
                    first_id TEXT, best_id TEXT, tries INTEGER, claimed DOUBLE, gain DOUBLE,
                    noise DOUBLE, bar DOUBLE, samples_needed BIGINT""",
+    "loads": "request TEXT PRIMARY KEY, stamp TEXT, run_ids TEXT, began DOUBLE, ended DOUBLE",
     "findings": "name TEXT PRIMARY KEY, text TEXT, digest TEXT, statements TEXT",
     "reports": """entry INTEGER PRIMARY KEY, run_id TEXT, node_id TEXT, question TEXT,
                   subject TEXT, report TEXT""",
@@ -75,6 +77,14 @@ class Journal:
     def verdicts(self, run_id: str) -> dict[str, Verdict]:
         rows = self.rows(f"{_VERDICT} WHERE run_id = ? AND NOT undone ORDER BY entry", run_id)
         return {row[1]: _verdict(row) for row in rows}
+
+    def stamp(self) -> tuple[int, int] | None:
+        """Differs after a write. None just after one: the clock of files is coarse."""
+        if not self._file.exists():
+            return 0, 0
+        status = self._file.stat()
+        is_settled = abs(time.time() - status.st_mtime) > 2
+        return (status.st_mtime_ns, status.st_size) if is_settled else None
 
     def remember_query(self, sql: str) -> None:
         with self.writing() as journal:
@@ -128,5 +138,5 @@ def _create_tables(journal: sqlite3.Connection) -> None:
 
 
 def _verdict(row: tuple[Any, ...]) -> Verdict:
-    run_id, node_id, verdict, note, time = row
-    return Verdict(run_id, node_id, verdict, note, datetime.fromisoformat(time))
+    run_id, node_id, verdict, note, when = row
+    return Verdict(run_id, node_id, verdict, note, datetime.fromisoformat(when))

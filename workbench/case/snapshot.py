@@ -2,17 +2,24 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from threading import Lock
 from typing import Any
 
-from workbench.case.rows import FLAG_FIELDS, NODE_FIELDS
 from workbench.case.statements import Connection, execute
 from workbench.case.texts import read_texts
 from workbench.errors import CaseError
+from workbench.memory import collector_paused
 from workbench.model import Change, Flag, Hunk, Lead, Message, Node, Problem, Run
 
-_OF_NODE = "run_id = ? AND node_id = ?"
+# The columns, in the order of each record's fields.
+_NODE = (
+    "node_id, parent_id, seq, status, score, samples, message, source, kind, commit_sha, time,"
+    " author, code, valid"
+)
+_FLAG = "node_id, rule, severity, reason, path, line, side, story"
 
 
 class Snapshot:
@@ -37,57 +44,40 @@ class Snapshot:
             for *row, basis, note, origin in rows
         ]
 
-    def outline(self, run_id: str) -> Run:
-        """A run and its nodes, without their metrics, changes or messages."""
+    def outline(self, run_id: str, node_ids: Sequence[str] | None = None) -> Run:
+        """A run and its nodes, or only some, without their metrics, changes or messages."""
         run = next((run for run in self.runs() if run.run_id == run_id), None)
         if run is None:
             raise CaseError(f"The case holds no run {run_id}.")
-        nodes = tuple(self._nodes("run_id = ?", run_id))
+        nodes = tuple(self._nodes(run_id, node_ids))
         return replace(run, nodes=nodes, problems=tuple(self.problems(run_id)))
 
     def node(self, run_id: str, node_id: str) -> Node:
         """One node, whole."""
-        found = self._nodes(_OF_NODE, run_id, node_id)
-        if not found:
-            raise CaseError(f"Run {run_id} has no node {node_id}.")
-        messages = self.rows(
-            "SELECT transcript_id, seq, role, text, tool FROM stored.messages"
-            f" WHERE {_OF_NODE} ORDER BY rowid",
-            run_id,
-            node_id,
-        )
-        return replace(
-            found[0],
-            metrics=self.metrics(run_id, node_id),
-            changes=self.changes(run_id, node_id),
-            messages=tuple(Message(*row) for row in messages),
-        )
+        for node in self.whole(run_id, [node_id]).values():
+            return node
+        raise CaseError(f"Run {run_id} has no node {node_id}.")
+
+    def whole(self, run_id: str, node_ids: Sequence[str]) -> dict[str, Node]:
+        """Those of these nodes that the run has, with their metrics, changes and messages."""
+        metrics = self._by_node("name, value", "metrics", run_id, node_ids)
+        changes = self._changes(run_id, node_ids)
+        said = self._by_node("transcript_id, seq, role, text, tool", "messages", run_id, node_ids)
+        return {
+            node.node_id: replace(
+                node,
+                metrics=dict(metrics[node.node_id]),
+                changes=changes.get(node.node_id, ()),
+                messages=tuple(Message(*row) for row in said[node.node_id]),
+            )
+            for node in self._nodes(run_id, node_ids)
+        }
 
     def metrics(self, run_id: str, node_id: str) -> dict[str, float]:
-        sql = f"SELECT name, value FROM stored.metrics WHERE {_OF_NODE} ORDER BY rowid"
-        return dict(self.rows(sql, run_id, node_id))
+        return dict(*self._by_node("name, value", "metrics", run_id, [node_id]).values())
 
     def changes(self, run_id: str, node_id: str) -> tuple[Change, ...]:
-        hunks = defaultdict(list)
-        for change, *hunk in self.rows(
-            "SELECT change, old_start, new_start, text, section FROM stored.hunks"
-            f" WHERE {_OF_NODE} ORDER BY rowid",
-            run_id,
-            node_id,
-        ):
-            hunks[change].append(Hunk(*hunk))
-        rows = self.rows(
-            "SELECT position, path, kind, old_path, is_binary, before_id, after_id"
-            f" FROM stored.changes WHERE {_OF_NODE} ORDER BY position",
-            run_id,
-            node_id,
-        )
-        wanted = [text_id for row in rows for text_id in row[-2:] if text_id]
-        texts = read_texts(self.rows, run_id, wanted)
-        return tuple(
-            Change(path, tuple(hunks[at]), kind, old, binary, texts.get(before), texts.get(after))
-            for at, path, kind, old, binary, before, after in rows
-        )
+        return tuple(*self._changes(run_id, [node_id]).values())
 
     def versions(self, run_id: str, path: str, node_ids: list[str]) -> list[str]:
         """Each known text that these nodes gave a file, in order of first appearance."""
@@ -107,17 +97,32 @@ class Snapshot:
         texts = read_texts(self.rows, run_id, (text_id for (text_id,) in rows))
         return list(dict.fromkeys(texts.values()))
 
-    def flags(self, run_id: str) -> list[Flag]:
-        sql = f"SELECT {', '.join(FLAG_FIELDS)} FROM stored.flags WHERE run_id = ? ORDER BY rowid"
-        return [Flag(**dict(zip(FLAG_FIELDS, row, strict=True))) for row in self.rows(sql, run_id)]
+    def flags(self, run_id: str, node_ids: Sequence[str] | None = None) -> list[Flag]:
+        return [Flag(*row) for row in self._select(_FLAG, "flags", run_id, node_ids)]
 
-    def leads(self, run_id: str) -> list[Lead]:
+    def leads(self, run_id: str, most_nodes: int | None = None) -> list[Lead]:
+        """With `most_nodes`, the first leads only, of which the last may be cut short."""
         rows = self.rows(
-            "SELECT rank, list(node_id ORDER BY position), severity, summary FROM stored.leads"
-            " WHERE run_id = ? GROUP BY ALL ORDER BY rank",
+            "SELECT rank, list(node_id ORDER BY position), severity, summary"
+            " FROM (FROM stored.leads WHERE run_id = ? LIMIT ?) GROUP BY ALL ORDER BY rank",
             run_id,
+            most_nodes,
         )
         return [Lead(rank, tuple(nodes), *story) for rank, nodes, *story in rows]
+
+    def size(self, run_id: str) -> int:
+        [(nodes,)] = self.rows("SELECT count(*) FROM stored.nodes WHERE run_id = ?", run_id)
+        return int(nodes)
+
+    def best_id(self, run: Run) -> str | None:
+        """As `Run.best`, without reading the nodes."""
+        rows = self.rows(
+            "SELECT node_id FROM stored.nodes WHERE run_id = ? AND status = 'kept' AND valid"
+            " AND NOT isnan(score) ORDER BY ? * score DESC, rowid LIMIT 1",
+            run.run_id,
+            run.sign,
+        )
+        return next((str(node_id) for (node_id,) in rows), None)
 
     def problems(self, run_id: str | None) -> list[Problem]:
         """A run's problems; for None, the folders that could not be read at all."""
@@ -140,10 +145,44 @@ class Snapshot:
         )
         return {node_id for (node_id,) in rows}
 
-    def _nodes(self, where: str, *parameters: str) -> list[Node]:
-        columns = ", ".join(NODE_FIELDS)
-        sql = f"SELECT tags, {columns} FROM stored.nodes WHERE {where} ORDER BY rowid"
-        return [
-            Node(**dict(zip(NODE_FIELDS, row, strict=True)), tags=json.loads(tags) if tags else {})
-            for tags, *row in self.rows(sql, *parameters)
-        ]
+    def _select(
+        self, columns: str, table: str, run_id: str, node_ids: Sequence[str] | None
+    ) -> list[Any]:
+        """In the order in which they were stored."""
+        sql = f"SELECT {columns} FROM stored.{table} WHERE run_id = ?"
+        if node_ids is None:
+            return self.rows(sql, run_id)
+        if len(node_ids) == 1:
+            return self.rows(f"{sql} AND node_id = ?", run_id, node_ids[0])
+        return self.rows(f"{sql} AND node_id IN ? ORDER BY rowid", run_id, list(node_ids))
+
+    def _by_node(
+        self, columns: str, table: str, run_id: str, node_ids: Sequence[str]
+    ) -> defaultdict[str, list[Any]]:
+        found = defaultdict(list)
+        for node_id, *row in self._select(f"node_id, {columns}", table, run_id, node_ids):
+            found[node_id].append(row)
+        return found
+
+    def _nodes(self, run_id: str, node_ids: Sequence[str] | None) -> list[Node]:
+        tags_in = cache(lambda text: json.loads(text or "{}"))  # most nodes' are alike
+        with collector_paused():
+            rows = self._select(f"tags, {_NODE}", "nodes", run_id, node_ids)
+            return [Node(*row[1:], tags=tags_in(row[0]).copy()) for row in rows]  # type: ignore[misc]
+
+    def _changes(self, run_id: str, node_ids: Sequence[str]) -> dict[str, tuple[Change, ...]]:
+        hunks = defaultdict(list)
+        columns = "node_id, change, old_start, new_start, text, section"
+        for node_id, change, *hunk in self._select(columns, "hunks", run_id, node_ids):
+            hunks[node_id, change].append(Hunk(*hunk))
+        columns = "position, path, kind, old_path, is_binary, before_id, after_id"
+        changes = self._by_node(columns, "changes", run_id, node_ids)
+        wanted = [text for rows in changes.values() for row in rows for text in row[-2:] if text]
+        texts = read_texts(self.rows, run_id, wanted) if wanted else {}
+        return {
+            node_id: tuple(
+                Change(path, tuple(hunks[node_id, at]), kind, old, binary, *map(texts.get, sides))
+                for at, path, kind, old, binary, *sides in rows
+            )
+            for node_id, rows in changes.items()
+        }

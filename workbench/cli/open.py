@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from workbench.cli.follow import follow_in_text, follow_in_tui
+from workbench.case import Case, locate
 from workbench.cli.options import (
     case_option,
     chosen_case,
@@ -11,8 +11,8 @@ from workbench.cli.options import (
     format_option,
     pass_read_options,
 )
-from workbench.cli.summary import has_terminal, open_or_summarise
-from workbench.loading import Loaded, load
+from workbench.cli.output import has_terminal
+from workbench.memory import starting_up
 from workbench.readers import ReadOptions
 
 
@@ -36,6 +36,24 @@ def command(
     if not paths and (follow or options != ReadOptions()):
         raise click.UsageError("The options for reading need a PATH to read.")
     case = chosen_case(case_folder, paths)
+    if paths or as_json or not has_terminal():
+        _load_and_show(case, paths, options, follow, as_json)
+        return
+    with starting_up():
+        from workbench.tui import run_app
+    if case.exists():
+        locate.remember(case.folder)
+    run_app(case)
+
+
+def _load_and_show(
+    case: Case, paths: tuple[Path, ...], options: ReadOptions, follow: bool, as_json: bool
+) -> None:
+    """Its imports bring in every reader and rule, which a loaded case opens without."""
+    from workbench.cli.follow import follow_in_text, follow_in_tui
+    from workbench.cli.summary import open_or_summarise
+    from workbench.loading import Loaded, load
+
     if follow and has_terminal() and not as_json:
         follow_in_tui(case, paths, options)
     elif follow:

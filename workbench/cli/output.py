@@ -30,6 +30,13 @@ def say_json(value: object) -> None:
     click.echo(to_json(value))
 
 
+def say_rows(columns: Sequence[str], rows: Sequence[Sequence[object]], as_json: bool) -> None:
+    if as_json:
+        say_json([dict(zip(columns, row, strict=True)) for row in rows])
+    else:
+        say_table(columns, rows)
+
+
 def say_table(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     """Cut to fit a terminal; whole when piped."""
     from rich.cells import cell_len, set_cell_size
@@ -58,6 +65,10 @@ def wrapped(text: str, first: str = "", indent: int = 0) -> str:
         return first + one_line(text)
     width = shutil.get_terminal_size().columns
     return click.wrap_text(one_line(text), width, first, " " * (indent or len(first)))
+
+
+def has_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stdout.isatty()
 
 
 @contextmanager

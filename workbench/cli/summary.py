@@ -1,12 +1,11 @@
 """What `load`, `open` and `demo` do with a load: show it in the TUI, or print its summary."""
 
-import sys
 from collections import Counter
 from collections.abc import Callable, Sequence
 
 from workbench.case import Case, Snapshot, locate
 from workbench.case.audits import Audit
-from workbench.cli.output import progress_line, say, say_json, tell, wrapped
+from workbench.cli.output import has_terminal, progress_line, say, say_json, tell, wrapped
 from workbench.flags.noise import audit, recall
 from workbench.flags.wording import gist
 from workbench.loading import Loaded
@@ -18,10 +17,6 @@ Loader = Callable[[Progress], Loaded]
 
 _LEADS_SHOWN = 5
 _PROBLEMS_SHOWN = 3
-
-
-def has_terminal() -> bool:
-    return sys.stdin.isatty() and sys.stdout.isatty()
 
 
 def open_or_summarise(case: Case, loader: Loader, as_json: bool) -> None:

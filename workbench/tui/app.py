@@ -1,32 +1,45 @@
 """The app: it sets the theme and composes the screens."""
 
+from __future__ import annotations
+
+import asyncio
 import os
+import sys
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from textual.app import App, SystemCommand
 from textual.screen import Screen
 
 from workbench.case import Case
 from workbench.errors import WorkbenchError
-from workbench.loading import Loaded
-from workbench.readers import Progress
 from workbench.tui import theme
 from workbench.tui.keys import spelled
-from workbench.tui.loading_screen import LoadingScreen
+from workbench.tui.loading_screen import LoadingScreen, LoadWatcher
+from workbench.tui.run_view import RunView, read_opening, unflagged
 from workbench.tui.triage import Triage
 from workbench.tui.triage_screen import TriageScreen
 
+if TYPE_CHECKING:
+    from workbench.loading import Loaded
+    from workbench.readers import Progress
 
-def run_app(
-    case: Case, load: Callable[[Progress], Loaded] | None = None, following: bool = False
-) -> None:
+    Loader = Callable[[Progress], Loaded]
+
+_PATIENCE_SECONDS = 0.7
+
+
+def run_app(case: Case, load: Loader | None = None, following: bool = False) -> None:
     """Show `case` until the analyst quits. `load` runs first, and its error is raised here.
 
     Later loads always show up. `following` says in the banner that the caller is making them.
     """
-    app = Workbench(case, load, following)
+    run_to_its_end(Workbench(case, load, following))
+
+
+def run_to_its_end(app: Workbench) -> None:
+    sys.setswitchinterval(0.0005)  # so that the screen seldom waits for a busy thread
     failure = app.run()
     if failure is not None:
         raise failure
@@ -38,14 +51,13 @@ class Workbench(App[WorkbenchError | None]):
     TITLE = "workbench"
     CSS_PATH = "app.tcss"
 
-    def __init__(
-        self, case: Case, load: Callable[[Progress], Loaded] | None = None, following: bool = False
-    ) -> None:
+    def __init__(self, case: Case, load: Loader | None = None, following: bool = False) -> None:
         # With ANSI colours, Textual drops colour under NO_COLOR; otherwise it paints greys.
         super().__init__(ansi_color="NO_COLOR" in os.environ or None)
         self._case = case
         self._load = load
         self._following = following
+        self._main: TriageScreen | None = None
         self.register_theme(theme.DARK)
         self.register_theme(theme.LIGHT)
         self.console.push_theme(theme.styles(theme.DARK, self.no_color))
@@ -54,13 +66,41 @@ class Workbench(App[WorkbenchError | None]):
         self.theme_changed_signal.subscribe(self, lambda _: self._restyle(), immediate=True)
         self.theme = theme.preferred(os.environ, self.available_themes, self.no_color)
         self._restyle()
-        self.push_screen(LoadingScreen(self._case, self._load), self._loaded)
+        self.run_worker(self._open(), name="open")
 
-    def _loaded(self, outcome: Triage | WorkbenchError | None) -> None:
-        if isinstance(outcome, Triage):
-            self.push_screen(TriageScreen(outcome, self._following))
+    async def _open(self) -> None:
+        try:
+            run_id = await self._follow_load(self._load) if self._load else None
+            if self._main is None:
+                await self._show(await asyncio.to_thread(read_opening, self._case, run_id))
+            else:
+                self._main.link.read_again()
+        except WorkbenchError as error:
+            self.exit(error)
+
+    async def _follow_load(self, load: Loader) -> str | None:
+        """If flagging takes a while, the first run is shown without its flags meanwhile."""
+        watcher = LoadWatcher()
+        await self.push_screen(LoadingScreen(watcher))
+        loading = asyncio.ensure_future(asyncio.to_thread(load, watcher))
+        try:
+            while not (await asyncio.wait([loading], timeout=_PATIENCE_SECONDS))[0]:
+                if self._main is None and watcher.first_run:
+                    await self._show(await asyncio.to_thread(unflagged, watcher.first_run))
+                if self._main is not None:
+                    self._main.triage.set_load_step(watcher.steps[-1])
+            return next(iter(loading.result().run_ids), None)
+        finally:
+            watcher.is_abandoned = True  # quitting cancels this worker, but not its thread
+            loading.cancel()
+
+    async def _show(self, view: RunView) -> None:
+        self._main = TriageScreen(Triage(self._case, view), self._following)
+        self._main.fit(self.size)
+        if isinstance(self.screen, LoadingScreen):
+            await self.switch_screen(self._main)
         else:
-            self.exit(outcome)
+            await self.push_screen(self._main)
 
     def _restyle(self) -> None:
         self.console.pop_theme()

@@ -13,6 +13,7 @@ from workbench.tui.triage import Triage
 from workbench.tui.work import complain, in_background, tell
 
 _POLL_SECONDS = 1.0
+_BREATH_SECONDS = 0.1
 
 
 class CaseLink(Widget):
@@ -21,13 +22,19 @@ class CaseLink(Widget):
     def __init__(self, triage: Triage) -> None:
         super().__init__()
         self.triage = triage
-        self._snapshot = triage.view.snapshot  # the latest that was asked for
+        self._snapshot = triage.view.stored  # the latest that was asked for
         self._run_id = triage.view.run.run_id
+        self._stamp: object = None  # of the journal, when it was last read
         self._complaint = ""
         self._is_reading = False
 
     def on_mount(self) -> None:
         self.set_interval(_POLL_SECONDS, self.poll)
+        if self.triage.view.unseen:  # once the first screen is up
+            self.set_timer(_BREATH_SECONDS, self.read_again)
+
+    def read_again(self) -> None:
+        self._read(self._run_id, None)
 
     def go_to(self, run_id: str, node_id: str | None = None) -> None:
         triage = self.triage
@@ -51,11 +58,15 @@ class CaseLink(Widget):
         in_background(self, "search", partial(view.snapshot.search, view.run.run_id, text), show)
 
     def poll(self) -> None:
-        """A stat and a few small reads: cheap enough for the screen's own thread."""
+        """As a rule two stats: cheap enough for the screen's own thread."""
         try:
-            self.triage.reread_verdicts()
-            self.triage.reread_reports()
-            self.triage.reread_opinions()
+            if (stamp := self.triage.case.journal.stamp()) is None or stamp != self._stamp:
+                self.triage.reread_verdicts()
+                self.triage.reread_reports()
+                self.triage.reread_opinions()
+                self._stamp = stamp
+            if self.triage.view.stored is None:
+                return
             snapshot = self.triage.case.snapshot()
         except (WorkbenchError, OSError) as error:
             if str(error) != self._complaint:  # once, not every second
@@ -66,7 +77,7 @@ class CaseLink(Widget):
         # Loads may come faster than they can be read, and must not cut off a jump to a node.
         if snapshot is not self._snapshot and not self._is_reading:
             self._snapshot = snapshot
-            self._read(self._run_id, None)
+            self.read_again()
 
     def _read(self, run_id: str, node_id: str | None) -> None:
         triage, self._run_id, self._is_reading = self.triage, run_id, True
@@ -81,6 +92,7 @@ class CaseLink(Widget):
             if triage.search is search:
                 triage.search = repeated
             before = triage.view
+            self._snapshot = view.stored if before.stored is None else self._snapshot
             self._run_id, self._is_reading = view.run.run_id, False
             triage.show(view, node_id)
             if before.run.run_id == view.run.run_id and (added := news(before, view)):

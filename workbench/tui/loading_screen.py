@@ -1,8 +1,6 @@
 """What shows until there is a run to show."""
 
-import asyncio
 import time
-from collections.abc import Callable
 from typing import ClassVar
 
 from rich.text import Text
@@ -11,14 +9,9 @@ from textual.binding import BindingType
 from textual.screen import Screen
 from textual.widgets import Footer, Static
 
-from workbench.case import Case
-from workbench.errors import WorkbenchError
-from workbench.loading import Loaded
-from workbench.readers import Progress
+from workbench.model import Run
 from workbench.text import one_line
 from workbench.tui.keys import bind
-from workbench.tui.run_view import read_run
-from workbench.tui.triage import Triage
 
 _SPINNER = "◐◓◑◒"
 _STEPS_SHOWN = 5
@@ -28,19 +21,33 @@ class _Abandoned(BaseException):
     """Stops a load. Not an Exception, so no reader takes it for a damaged file and carries on."""
 
 
-class LoadingScreen(Screen[Triage | WorkbenchError]):
+class LoadWatcher:
+    """A load's `Onlooker`. The loading thread calls it at any rate; screens look at their own."""
+
+    def __init__(self) -> None:
+        self.steps = ["Opening the case"]
+        self.first_run: Run | None = None
+        self.is_abandoned = False
+
+    def __call__(self, step: str) -> None:
+        if self.is_abandoned:
+            raise _Abandoned
+        self.steps = [*self.steps, step][-_STEPS_SHOWN:]
+
+    def meet(self, run: Run) -> None:
+        self.first_run = self.first_run or run
+
+
+class LoadingScreen(Screen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         bind("q,escape", "app.quit", "loading.quit", "Stop loading", "stop and quit"),
         bind("ctrl+c", "app.quit", "loading.interrupt", "Stop loading"),
     ]
 
-    def __init__(self, case: Case, load: Callable[[Progress], Loaded] | None) -> None:
+    def __init__(self, watcher: LoadWatcher) -> None:
         super().__init__()
-        self._case = case
-        self._load = load
-        self._steps = ["Opening the case"]
+        self._watcher = watcher
         self._started = time.monotonic()
-        self._abandoned = False
 
     def compose(self) -> ComposeResult:
         yield Static(id="progress")
@@ -49,29 +56,10 @@ class LoadingScreen(Screen[Triage | WorkbenchError]):
     def on_mount(self) -> None:
         self._draw()
         self.set_interval(0.12, self._draw)
-        self.run_worker(self._open(), name="load")
-
-    async def _open(self) -> None:
-        try:
-            self.dismiss(await asyncio.to_thread(self._read))
-        except WorkbenchError as error:
-            self.dismiss(error)
-        finally:
-            self._abandoned = True  # quitting cancels this worker, but not its thread
-
-    def _read(self) -> Triage:
-        run_ids = self._load(self._report).run_ids if self._load else ()
-        return Triage(self._case, read_run(self._case, run_ids[0] if run_ids else None))
-
-    def _report(self, step: str) -> None:
-        """Called from the loading thread, at any rate: the screen looks at its own pace."""
-        if self._abandoned:
-            raise _Abandoned
-        self._steps = [*self._steps, step][-_STEPS_SHOWN:]
 
     def _draw(self) -> None:
         elapsed = time.monotonic() - self._started
-        *past, current = (one_line(step, 200) for step in self._steps)
+        *past, current = (one_line(step, 200) for step in self._watcher.steps)
         text = Text.assemble(("workbench", "heading"), (f"  {elapsed:.0f} s\n\n", "muted"))
         for step in past:
             text.append(f"  {step}\n", "muted")

@@ -1,6 +1,6 @@
 """All that the detail panes show of one node."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
@@ -41,6 +41,12 @@ def base_of(run: Run, node: Node, pinned: Node | None) -> tuple[Node | None, str
     return base, "parent" if base is parent else "scored ancestor"
 
 
+def with_bases(run: Run, nodes: Iterable[Node]) -> list[str]:
+    """The nodes that must be read to show these."""
+    pairs = ((node, base_of(run, node, None)[0]) for node in nodes)
+    return [each.node_id for pair in pairs for each in pair if each]
+
+
 def read_node(
     case: Case, view: RunView, node: Node, pinned: Node | None, measured: Measured
 ) -> Reading:
@@ -53,8 +59,8 @@ def _read(case: Case, view: RunView, node: Node, pinned: Node | None) -> Reading
     if pinned is not None and pinned is not node:
         both = case.compare(pinned.node_id, node.node_id, run_id)
         return Reading(view, both.new, base, both.old.metrics, both.changes, (), True, both.caveat)
-    whole = view.snapshot.node(run_id, node.node_id)
-    base_metrics = view.snapshot.metrics(run_id, base.node_id) if base else {}
+    found = view.whole.get(with_bases(view.run, [node]))
+    whole, base_metrics = found[node.node_id], found[base.node_id].metrics if base else {}
     return Reading(view, whole, base, base_metrics, whole.changes, view.flags.get(node.node_id, ()))
 
 

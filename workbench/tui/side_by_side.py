@@ -8,7 +8,6 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.containers import Horizontal, Vertical
 from textual.screen import Screen
-from textual.widgets import Footer
 
 from workbench.case import Case
 from workbench.case.facts import RunFacts, run_facts
@@ -18,10 +17,10 @@ from workbench.tui import marks
 from workbench.tui.keys import bind
 from workbench.tui.measured import Measured
 from workbench.tui.run_view import RunView, read_run
+from workbench.tui.triage import Target
 from workbench.tui.widgets.curve import Curve
 from workbench.tui.widgets.document import Document, Line
-
-Target = tuple[str, str | None]  # a run, and a node in it
+from workbench.tui.widgets.key_bar import KeyBar
 
 
 class Side(NamedTuple):
@@ -60,7 +59,7 @@ class SideBySide(Screen[Target | None]):
                 document.add_class("pane")
                 document.border_title = Text(one_line(side.view.run.name))
                 yield Vertical(Curve(side.view, [other] if alike else []), document)
-        yield Footer(compact=True, show_command_palette=False)
+        yield KeyBar()
 
     def on_mount(self) -> None:
         self.set_focus(next(iter(self._sides)))

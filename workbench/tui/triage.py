@@ -1,13 +1,14 @@
 """Where the analyst is in a run. Panes read it, change it and follow it; it draws nothing."""
 
+from __future__ import annotations
+
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Set
+from collections.abc import Callable, Iterable, Iterator, Set
 from dataclasses import replace
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from workbench.case import Case
 from workbench.case.audits import Audit
-from workbench.flags.ranker import Ranking
 from workbench.flags.review import opinions
 from workbench.model import Judgement, Lead, Node, Verdict
 from workbench.tui.lab.sitting import Asked
@@ -15,8 +16,12 @@ from workbench.tui.measured import Measured
 from workbench.tui.narrowing import Search, Term, passing
 from workbench.tui.run_view import RunView
 
-Event = Literal["listing", "current", "verdicts", "reload", "reports", "opinions", "audit"]
+if TYPE_CHECKING:
+    from workbench.flags.ranker import Ranking
+
+Event = Literal["listing", "current", "verdicts", "reload", "reports", "opinions", "audit", "load"]
 Order = Literal["leads", "lineage", "time"]
+Target = tuple[str, str | None]  # a run, and a node in it
 
 
 class Triage:
@@ -36,7 +41,9 @@ class Triage:
         self.listed: Set[str] | None = None  # None: every node
         self.leads: list[Lead] = []  # those listed, each with only its listed nodes
         self.audit: Audit | None = None  # None until it has been worked out
+        self.load_step = ""  # how far the load has come, while the view is not yet stored
         self._places: dict[str, int] = {}  # by a lead's first node; empty in the rules' order
+        self._queues: dict[Order, tuple[list[str], dict[str, int]]] = {}
         self._followers: defaultdict[Event, list[Callable[[], object]]] = defaultdict(list)
         self._relist()
         self.current = self._opening_node()
@@ -101,26 +108,26 @@ class Triage:
         self._relist()
         self._announce("listing")
 
+    def set_load_step(self, step: str) -> None:
+        self.load_step = step
+        self._announce("load")
+
     def set_audit(self, audit: Audit) -> None:
         self.audit = audit
         self._announce("audit")
 
     def queue(self, order: Order | None = None) -> list[str]:
         """The listed nodes, in the order being worked through."""
-        order = order or self.order
-        if order == "leads" and self.leads:
-            return list(dict.fromkeys(node for lead in self.leads for node in lead.node_ids))
-        run, tree = self.view.run, self.view.tree
-        node_ids = run.by_id if order == "time" else (branch.node.node_id for branch in tree)
-        return [node_id for node_id in node_ids if self.listed is None or node_id in self.listed]
+        return self._queue(order or self.order)[0]
 
     def onward(self, step: int, order: Order | None = None, wrap: bool = False) -> Iterator[str]:
         """The queue after (1) or before (-1) the current node; all of it, from outside."""
-        queue = self.queue(order)[::step]
-        if self.current is None or self.current.node_id not in queue:
-            return iter(queue)
-        at = queue.index(self.current.node_id)
-        return iter(queue[at + 1 :] + (queue[: at + 1] if wrap else []))
+        queue, places = self._queue(order or self.order)
+        at = places.get(self.current.node_id) if self.current else None
+        if at is None:
+            return iter(queue) if step > 0 else reversed(queue)
+        count = len(queue) if wrap else len(queue) - at - 1 if step > 0 else at
+        return (queue[(at + step * moves) % len(queue)] for moves in range(1, count + 1))
 
     def judgement(self, node_id: str) -> Judgement | None:
         return self.verdicts[node_id].verdict if node_id in self.verdicts else None
@@ -170,7 +177,20 @@ class Triage:
             self.opinions = given
             self._announce("opinions")
 
+    def _queue(self, order: Order) -> tuple[list[str], dict[str, int]]:
+        """With each node's place in it."""
+        if order not in self._queues:
+            node_ids: Iterable[str] = (branch.node.node_id for branch in self.view.tree)
+            if order == "leads" and self.leads:
+                node_ids = dict.fromkeys(node for lead in self.leads for node in lead.node_ids)
+            elif order == "time":
+                node_ids = self.view.run.by_id
+            queue = [node for node in node_ids if self.listed is None or node in self.listed]
+            self._queues[order] = queue, dict(zip(queue, range(len(queue)), strict=True))
+        return self._queues[order]
+
     def _relist(self) -> None:
+        self._queues = {}
         listed = passing(self.terms, self.view, self.verdicts) if self.terms else None
         if self.search:
             found = self.view.run.by_id.keys() & self.search.node_ids

@@ -7,6 +7,7 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.containers import Horizontal, Vertical
+from textual.geometry import Size
 from textual.screen import Screen
 from textual.widget import Widget
 from textual.widgets import Footer
@@ -14,13 +15,7 @@ from textual.widgets import Footer
 from workbench.model import Judgement
 from workbench.tui import marks
 from workbench.tui.case_link import CaseLink
-from workbench.tui.dialogs.about import AboutRun
-from workbench.tui.dialogs.filter import FilterDialog
-from workbench.tui.dialogs.help import Help
 from workbench.tui.dialogs.prompt import Prompt
-from workbench.tui.dialogs.runs import RunPicker
-from workbench.tui.findings.exporting import ask_to_export
-from workbench.tui.lab.actions import LabActions
 from workbench.tui.lab.link import LabLink
 from workbench.tui.loop import LoopLink
 from workbench.tui.narrowing import Term
@@ -31,10 +26,14 @@ from workbench.tui.panes.detail import DetailPane
 from workbench.tui.panes.leads import LeadsPane
 from workbench.tui.panes.lineage import LineagePane
 from workbench.tui.review import ReviewLink
-from workbench.tui.side_by_side import Target
-from workbench.tui.triage import Order, Triage
+from workbench.tui.triage import Order, Target, Triage
 from workbench.tui.triage_keys import EVERYWHERE, SECTIONS
 from workbench.tui.work import reporting, tell
+
+_NEED_THE_WHOLE_RUN = frozenset(
+    {"ask", "set_up", "review", "loop", "search", "filter", "compare", "sql", "findings", "export"}
+    | {"runs", "arena"}
+)
 
 
 class TriageScreen(Screen[None]):
@@ -57,6 +56,12 @@ class TriageScreen(Screen[None]):
             "time": CurvePane(triage),
         }
 
+    def fit(self, size: Size) -> None:
+        """Textual applies breakpoints only after a first frame, which it must then draw again."""
+        points = (self.HORIZONTAL_BREAKPOINTS, self.VERTICAL_BREAKPOINTS)
+        for length, breakpoints in zip(size, points, strict=True):
+            self.add_class(max(each for each in breakpoints or () if each[0] <= length)[1])
+
     def compose(self) -> ComposeResult:
         yield Banner(self.triage, self._following)
         with Horizontal():
@@ -71,6 +76,12 @@ class TriageScreen(Screen[None]):
     def on_mount(self) -> None:
         self.action_side("leads" if self.triage.leads else "lineage")
         self.triage.follow(self._arrange, "listing")
+        if self.triage.view.is_partial:
+            self.triage.follow(self.refresh_bindings, "listing")
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        """While the view is partial, the keys that need the whole run are greyed out."""
+        return None if self.triage.view.is_partial and action in _NEED_THE_WHOLE_RUN else True
 
     def on_descendant_focus(self) -> None:
         self._arrange()
@@ -106,6 +117,8 @@ class TriageScreen(Screen[None]):
                 tell(self, "There is nothing to undo.")
 
     async def action_ask(self, question: str) -> None:
+        from workbench.tui.lab.actions import LabActions
+
         await getattr(LabActions(self.lab, self.detail), question)()
 
     def action_review(self) -> None:
@@ -113,6 +126,11 @@ class TriageScreen(Screen[None]):
 
     def action_loop(self) -> None:
         self.loops.offer()
+
+    def action_arena(self) -> None:
+        from workbench.tui.arena.screen import open_arena
+
+        open_arena(self.app, self.triage.case, self.triage.view.run, self._jump)
 
     def action_cancel(self) -> None:
         self.lab.cancel()
@@ -159,6 +177,8 @@ class TriageScreen(Screen[None]):
             tell(self, "Search with / first. The next flag is ].")
 
     async def action_filter(self) -> None:
+        from workbench.tui.dialogs.filter import FilterDialog
+
         def apply(terms: Set[Term] | None) -> None:
             if terms is not None:
                 self.triage.narrow(terms, self.triage.search)
@@ -185,6 +205,8 @@ class TriageScreen(Screen[None]):
         await self.app.push_screen(screen, self._jump)
 
     async def action_export(self) -> None:
+        from workbench.tui.findings.exporting import ask_to_export
+
         await ask_to_export(self, self.triage.case)
 
     def action_back(self) -> None:
@@ -223,9 +245,13 @@ class TriageScreen(Screen[None]):
         self._arrange()
 
     async def action_runs(self) -> None:
+        from workbench.tui.dialogs.runs import RunPicker
+
         await self.app.push_screen(RunPicker(self.triage), self._jump)
 
     async def action_about(self) -> None:
+        from workbench.tui.dialogs.about import AboutRun
+
         await self.app.push_screen(AboutRun(self.triage.view))
 
     def action_copy(self) -> None:
@@ -234,6 +260,8 @@ class TriageScreen(Screen[None]):
             tell(self, f"Copied {node.node_id}.")
 
     async def action_help(self) -> None:
+        from workbench.tui.dialogs.help import Help
+
         await self.app.push_screen(Help(SECTIONS))
 
     def _jump(self, target: Target | None) -> None:

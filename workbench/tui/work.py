@@ -16,6 +16,7 @@ T = TypeVar("T")
 
 # Few threads, so that while a key is held down, work that is superseded never starts.
 _THREADS = ThreadPoolExecutor(max_workers=2, thread_name_prefix="tui")
+_URGENT_THREADS = ThreadPoolExecutor(max_workers=2, thread_name_prefix="key")
 
 
 def in_background(
@@ -24,15 +25,18 @@ def in_background(
     work: Callable[[], T],
     done: Callable[[T], object],
     failed: Callable[[], object] = lambda: None,
+    is_urgent: bool = False,
 ) -> None:
     """Run `work` in a thread and hand its result to `done`, unless newer work has this name.
 
-    The name completes "Cannot ..." in the message that an error becomes.
+    The name completes "Cannot ..." in the message that an error becomes. Urgent work, which a key
+    press waits for, does not queue behind work on the whole run.
     """
+    threads = _URGENT_THREADS if is_urgent else _THREADS
 
     async def job() -> None:
         try:
-            result = await asyncio.wrap_future(_THREADS.submit(work))
+            result = await asyncio.wrap_future(threads.submit(work))
         except Exception as error:
             complain(owner, name, error)
             failed()

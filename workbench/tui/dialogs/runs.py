@@ -15,8 +15,8 @@ from workbench.tui import marks
 from workbench.tui.dialogs.dialog import Dialog
 from workbench.tui.dialogs.prompt import Prompt
 from workbench.tui.keys import bind
-from workbench.tui.side_by_side import SideBySide, Target, read_side
-from workbench.tui.triage import Triage
+from workbench.tui.side_by_side import SideBySide, read_side
+from workbench.tui.triage import Target, Triage
 from workbench.tui.widgets.rows import RowList
 from workbench.tui.work import in_background, tell
 

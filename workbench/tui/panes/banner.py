@@ -36,7 +36,7 @@ class Banner(VerticalGroup):
 
     def on_mount(self) -> None:
         self.triage.follow(self._show_run, "listing")
-        self.triage.follow(self._show_modes, "listing", "current")
+        self.triage.follow(self._show_modes, "listing", "current", "load")
         self.triage.follow(self._show_audit, "listing", "audit")
         self.app.theme_changed_signal.subscribe(self, lambda _: self._show_audit())
         self.app.theme_changed_signal.subscribe(self, lambda _: self._show_run())
@@ -52,6 +52,8 @@ class Banner(VerticalGroup):
         problems = len(run.problems) + len(view.unread)
         about = (counted(problems, "problem"), "caution") if problems else ("about", "muted")
         keys = Text.assemble(("◉ following  " * self._following, "good"), ("p ", "heading"), about)
+        if run.format == "arena":
+            keys.append("  A ", "heading").append("arena", "muted")
         if len(view.runs) > 1:
             position = [other.run_id for other in view.runs].index(run.run_id) + 1
             keys.append("  r ", "heading").append(f"run {position}/{len(view.runs)}", "muted")
@@ -81,6 +83,11 @@ class Banner(VerticalGroup):
             modes.append(
                 "filter: " + ", ".join(one_line(" ".join(t)) for t in sorted(triage.terms))
             )
+        modes += ["esc ends"] * bool(modes)
+        if triage.view.unseen:
+            modes.append(f"reading {counted(triage.view.unseen, 'more node')}…")
+        elif triage.view.is_partial:
+            modes.append(f"no flags yet; verdicts are kept · {one_line(triage.load_step, 100)}")
         self._modes.display = bool(modes)
         if modes:
-            self._modes.update(Text(" · ".join([*modes, "esc ends"])))
+            self._modes.update(Text(" · ".join(modes)))

@@ -8,7 +8,6 @@ from textual import events
 from textual.binding import BindingType
 
 from workbench.case.audits import Audit
-from workbench.flags import noise
 from workbench.tui.keys import bind
 from workbench.tui.plot import Plot
 from workbench.tui.triage import Triage
@@ -69,6 +68,8 @@ class CurvePane(Curve, can_focus=True):
         triage, view = self.triage, self.triage.view
 
         def work() -> tuple[Audit, Mapping[str, float]]:
+            from workbench.flags import noise
+
             evidence = noise.recall(triage.case, view.run)
             return noise.audit(evidence), noise.margins(evidence)
 
@@ -78,7 +79,7 @@ class CurvePane(Curve, can_focus=True):
             if self.plot is not None:
                 self._show(self.plot)
 
-        if (wanted := (view, triage.measured)) != self._audited:
+        if not view.is_partial and (wanted := (view, triage.measured)) != self._audited:
             self._audited = wanted
             in_background(self, "audit the noise", work, show)
 

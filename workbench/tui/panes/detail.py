@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import islice
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -12,11 +13,12 @@ from workbench.tui.panes.lab import LabPage
 from workbench.tui.panes.metrics import MetricsPage
 from workbench.tui.panes.page import Page
 from workbench.tui.panes.transcript import TranscriptPage
-from workbench.tui.reading import Reading, read_node
+from workbench.tui.reading import Reading, read_node, with_bases
 from workbench.tui.triage import Triage
 from workbench.tui.work import in_background
 
 _FIRST_KEY = 4  # 1 to 3 are the side panes
+_READ_AHEAD, _IN_HAND = 24, 6  # nodes
 
 
 class DetailPane(Container):
@@ -28,6 +30,7 @@ class DetailPane(Container):
         self.pages: Sequence[Page] = (self.diff, TranscriptPage(), MetricsPage(), self.lab)
         self.page: Page = self.diff
         self.reading: Reading | None = None  # None while the current node is being read
+        self._is_reading_ahead = False
         self._arrival: Callable[[], object] | None = None
 
     def compose(self) -> ComposeResult:
@@ -116,7 +119,7 @@ class DetailPane(Container):
             return reading, [page.prepare(reading, again) for page in self.pages]
 
         failed = partial(self._clear, "This node could not be read.")
-        in_background(self, "read the node", prepare, self._show, failed)
+        in_background(self, "read the node", prepare, self._show, failed, is_urgent=True)
 
     def _show(self, prepared: tuple[Reading, list[Callable[[], None]]]) -> None:
         self.reading, shows = prepared
@@ -126,6 +129,22 @@ class DetailPane(Container):
         if arrival:
             arrival()
         self._label()
+        self.call_after_refresh(self._read_ahead)
+
+    def _read_ahead(self) -> None:
+        """In batches, and before the nodes in hand run out."""
+        triage, view = self.triage, self.triage.view
+        for step in (1, -1):
+            near = list(islice(triage.onward(step), _READ_AHEAD))
+            if not self._is_reading_ahead and not all(map(view.whole.has, near[:_IN_HAND])):
+                self._is_reading_ahead = True
+                work = partial(
+                    view.whole.get, with_bases(view.run, map(view.run.by_id.__getitem__, near))
+                )
+                in_background(self, "read ahead", work, self._has_read_ahead, self._has_read_ahead)
+
+    def _has_read_ahead(self, _: object = None) -> None:
+        self._is_reading_ahead = False
 
     def _clear(self, why: str) -> None:
         """Another node's diff must not stand under this node's name."""

@@ -13,7 +13,6 @@ from workbench.text import one_line, printable
 from workbench.tui.marks import severity_mark
 from workbench.tui.panes.diff_shares import Share, add_share_column, place_shares, share_remark
 from workbench.tui.reading import Place, Reading
-from workbench.tui.syntax import colours
 from workbench.tui.widgets.document import Gutter, Line, shown_lines
 
 _BLOCK = 80  # lines coloured at a time, where the whole file is unknown or too long
@@ -189,6 +188,8 @@ def _partners(lines: Sequence[DiffLine]) -> dict[int, int]:
 def _spans(
     path: str, code: str, at: int, text: str, partner: str | None, backdrop: str
 ) -> list[Span]:
+    from workbench.tui.syntax import colours  # Pygments can wait for the first screen
+
     spans = colours(path, code)[at]
     if partner is None or len(text) > 1000:
         return spans

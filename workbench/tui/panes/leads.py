@@ -43,7 +43,9 @@ class LeadsPane(RowList[LeadRow]):
         super().__init__(id="leads")
         self.add_class("pane")
         self.triage = triage
-        self._folded: list[list[LeadRow]] = []
+        self._folded: list[LeadRow] = []
+        self._unfolded: tuple[int, dict[str, int]] | None = None  # which lead, and its nodes' rows
+        self._index_of: dict[int, int] = {}  # by rank
         self._starts: list[int] = []
         self._lead_of: dict[str, int] = {}
         self._whole: dict[int, Lead] = {}
@@ -73,12 +75,14 @@ class LeadsPane(RowList[LeadRow]):
         leads = self.triage.leads
         self._whole = {lead.rank: lead for lead in self.triage.view.leads}
         self._indent = len(str(max((lead.rank for lead in leads), default=0))) + 3
-        self._folded = [self._rows_of(lead, is_open=False) for lead in leads]
-        self._starts = [0, *accumulate(map(len, self._folded))]
+        folded = [self._rows_of(lead, is_open=False) for lead in leads]
+        self._folded, self._unfolded = [*chain(*folded)], None
+        self._starts = [0, *accumulate(map(len, folded))]
+        self._index_of = {lead.rank: index for index, lead in enumerate(leads)}
         self._lead_of = {n: i for i, lead in reversed([*enumerate(leads)]) for n in lead.node_ids}
         # Room that no lead could fill goes to the lineage.
         unfolded = (len(self._rows_of(lead, is_open=True)) for lead in leads[:_MEASURED_LEADS])
-        growth = max(map(sub, unfolded, map(len, self._folded)), default=0)
+        growth = max(map(sub, unfolded, map(len, folded)), default=0)
         self.styles.max_height = max(self._starts[-1] + growth, 3) + 2
         self._open = min(self._open, max(len(leads) - 1, 0))
         self._track()
@@ -88,7 +92,7 @@ class LeadsPane(RowList[LeadRow]):
 
     def moved(self) -> None:
         row = self.rows[self.cursor]
-        self._open = self.triage.leads.index(row.lead)
+        self._open = self._index_of[row.lead.rank]
         self.triage.select(row.node_id)
 
     def draw(self, row: LeadRow, width: int) -> Text:
@@ -111,14 +115,16 @@ class LeadsPane(RowList[LeadRow]):
     def _rank(self) -> None:
         triage, view, choice = self.triage, self.triage.view, self._choice
         wanted = (view, triage.verdicts, triage.measured, choice)
-        if wanted != self._ranked:
+
+        def rank() -> Ranking:
+            ranker = Ranker(triage.case, choice)
+            if ranker.is_on:
+                return ranker.rank(view.run.run_id)
+            return Ranking(view.leads, False, ranker.status)
+
+        if wanted != self._ranked and not view.is_partial:
             self._ranked = wanted
-            in_background(
-                self,
-                "order the leads",
-                lambda: Ranker(triage.case, choice).rank(view.run.run_id),
-                self._reorder,
-            )
+            in_background(self, "order the leads", rank, self._reorder)
 
     def _reorder(self, ranking: Ranking) -> None:
         chosen, self._is_newly_chosen = self._is_newly_chosen, False
@@ -169,22 +175,24 @@ class LeadsPane(RowList[LeadRow]):
         if node_id not in leads[self._open].node_ids:
             self._open = self._lead_of.get(node_id, self._open)
         at = self._open
-        unfolded = self._rows_of(leads[at], is_open=True)
-        self.set_rows([*chain(*self._folded[:at], unfolded, *self._folded[at + 1 :])])
-        within = next((i for i, row in enumerate(unfolded) if row.node_id == node_id), 0)
-        self.place_cursor(self._starts[at] + within)
+        start, end = self._starts[at : at + 2]
+        if self._unfolded is None or self._unfolded[0] != at:
+            rows = self._rows_of(leads[at], is_open=True)
+            self._unfolded = at, {row.node_id: i for i, row in reversed([*enumerate(rows)])}
+            self.set_rows(self._folded[:start] + rows + self._folded[end:])
+        self.place_cursor(start + self._unfolded[1].get(node_id, 0))
+        self.refresh()  # the pinned node is marked too
 
     def _count(self) -> None:
         triage = self.triage
-        nodes = {node_id for lead in triage.leads for node_id in lead.node_ids}
-        shown = {lead.rank for lead in triage.leads}
-        low = sum(lead.severity == "low" and lead.rank not in shown for lead in triage.view.leads)
-        parts = [f"{sum(map(bool, map(triage.judgement, nodes)))}/{len(nodes)} judged"] * bool(
-            nodes
-        )
-        if triage.listed is not None:
+        nodes = self._lead_of
+        judged = sum(node in nodes for node in triage.verdicts if triage.judgement(node))
+        parts = [f"{judged}/{len(nodes)} judged"] * bool(nodes)
+        if triage.view.is_partial:
+            parts, self.placeholder = [], "Reading…" if triage.view.unseen else "Flagging…"
+        elif triage.listed is not None:
             self.placeholder = "No lead matches. Esc lists them all."
-        elif low:
+        elif low := len(triage.view.leads) - len(triage.leads):  # only the low are left out
             self.placeholder = "No lead of medium or high severity. Press . to list the low ones."
             parts.append(f"+{low:,} low")
         else:

@@ -80,6 +80,8 @@ class LineagePane(RowList[Branch | Divider]):
         total = counted(len(tree), "node")
         self.border_subtitle = total if listed is None else f"{len(listed):,} of {total}"
         self.placeholder = "No node matches. Esc lists them all." if tree else "No nodes."
+        if self.triage.view.unseen:
+            self.border_subtitle, self.placeholder = "", "Reading…"
         self._track()
 
     def _track(self) -> None:

@@ -33,7 +33,7 @@ class Curve(Widget):
 
     def replot(self) -> None:
         wanted = (self.view, self.size.width - 1, self.size.height)
-        if self.size and wanted != self._wanted:
+        if self.size and not self.view.unseen and wanted != self._wanted:
             self._wanted = wanted
             in_background(self, "draw the curve", partial(Plot, *wanted, self._beside), self._show)
 
