@@ -1,0 +1,133 @@
+"""The first screen and a key press, as a terminal sees them: the real command, in a pty."""
+
+import fcntl
+import os
+import pty
+import re
+import select
+import struct
+import subprocess
+import sys
+import termios
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from statistics import fmean, median
+from time import perf_counter
+
+from tests.benchmarks.speed.measure import Cost, Row, measure_command, quickest
+from workbench.case import Case
+
+_EMPTY_APP = "from textual.app import App; App().run()"
+_ROWS, _COLUMNS = 50, 160
+_ANY_FRAME = re.compile(rb"\x1b\[%d;1H" % _ROWS)  # the last row is being drawn
+_CASE_FRAME = re.compile(rb"4 Diff")  # the triage screen, which comes with its leads and node
+_PRESSES = 40
+_QUIET_SECONDS = 0.25
+_KEYS = {"j in the leads": (b"1", b"j"), "j in the lineage": (b"2", b"j"), "c": (b"2", b"c")}
+
+
+def rows(bench):
+    empty = quickest(partial(_first_frame, bench, _ANY_FRAME, "-c", _EMPTY_APP), most=7)
+    for archive in (*bench.archives("git"), *(a for a in bench.real if a.format == "openevolve")):
+        opening = partial(_first_frame, bench, _CASE_FRAME, *_open(_loaded(bench, archive)))
+        yield Row("first screen", archive.label, quickest(opening, 7, 8), empty, 1.5)
+    if bench.sizes:
+        largest = bench.generated("git", bench.sizes[-1])
+        small, large = (_presses(bench, run) for run in (bench.generated("git", 100), largest))
+        for name in _KEYS:
+            yield Row(f"a key press: {name}", largest.label, large[name], small[name], 1.5)
+
+
+def _loaded(bench, archive):
+    case = Case(bench.scratch / "screens" / re.sub(r"\W+", "-", archive.label))
+    if not case.exists():
+        ref = ("--ref", archive.ref) if archive.ref else ()
+        load = ("-m", "workbench", "load", archive.path, *ref, "--case", case.folder)
+        measure_command(sys.executable, *load)
+    return case
+
+
+def _open(case):
+    return "-m", "workbench", "open", "--case", str(case.folder)
+
+
+def _first_frame(bench, frame, *arguments):
+    with _terminal(bench, *arguments) as terminal:
+        return terminal.until(frame)
+
+
+def _presses(bench, archive):
+    """Wall: the median time to the last byte drawn. CPU: the mean, background work included."""
+    costs = {}
+    with _terminal(bench, *_open(_loaded(bench, archive))) as terminal:
+        terminal.until(_CASE_FRAME)
+        terminal.rest()
+        terminal.press(b".")  # list every lead
+        for name, (pane, key) in _KEYS.items():
+            terminal.press(pane)
+            terminal.press(b"g")
+            terminal.rest()
+            presses = [terminal.press(key) for _ in range(_PRESSES)]
+            costs[name] = Cost(median(p.wall for p in presses), fmean(p.cpu for p in presses))
+    return costs
+
+
+class _Terminal:
+    def __init__(self, descriptor, process, started):
+        self._descriptor, self._process, self._started = descriptor, process, started
+
+    def until(self, pattern):
+        """The cost from the start of the process."""
+        output = b""
+        while not pattern.search(output):
+            if not (more := self._read(120)):
+                raise RuntimeError(f"No such frame came: {output[-2000:]!r}")
+            output += more
+        return Cost(perf_counter() - self._started, self._cpu())
+
+    def press(self, key):
+        cpu, pressed = self._cpu(), perf_counter()
+        os.write(self._descriptor, key)
+        drawn, patience = pressed, 2
+        while self._read(patience):
+            drawn, patience = perf_counter(), _QUIET_SECONDS
+        return Cost(drawn - pressed, self._cpu() - cpu)
+
+    def rest(self):
+        """Wait for the work in the background to end."""
+        cpu = -1
+        while self._cpu() - cpu > 0.02:
+            cpu = self._cpu()
+            while self._read(1):
+                pass
+
+    def _read(self, seconds):
+        is_ready = select.select([self._descriptor], [], [], seconds)[0]
+        return os.read(self._descriptor, 1 << 20) if is_ready else b""
+
+    def _cpu(self):
+        """Of all its threads; zero where there is no /proc."""
+        threads = Path(f"/proc/{self._process.pid}/task").glob("*/schedstat")
+        return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
+
+
+@contextmanager
+def _terminal(bench, *arguments):
+    ours, theirs = pty.openpty()
+    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("HHHH", _ROWS, _COLUMNS, 0, 0))
+    # Both sides keep their bytecode, as an installed program does.
+    environment = {"PYTHONPYCACHEPREFIX": str(bench.scratch / "bytecode"), **os.environ}
+    environment |= {"TERM": "xterm-256color", "PYTHONDONTWRITEBYTECODE": ""}
+    environment |= {"LINES": str(_ROWS), "COLUMNS": str(_COLUMNS)}
+    started = perf_counter()
+    process = subprocess.Popen(
+        [sys.executable, *arguments], stdin=theirs, stdout=theirs, stderr=theirs, env=environment
+    )
+    try:
+        yield _Terminal(ours, process, started)
+    finally:
+        process.kill()
+        process.wait()
+        os.close(ours)
+        os.close(theirs)
