@@ -15,10 +15,6 @@ from dataclasses import replace
 from itertools import permutations
 from pathlib import Path
 
-import torch
-from peft import PeftModel
-from transformers import AutoModelForCausalLM, AutoTokenizer
-
 from tests.tiny_model import make_adapter
 from workbench.llm import Budget, Request, Turn, choose_model, complete
 from workbench.llm.local.files import weights_folder
@@ -52,6 +48,10 @@ def workload(count, adapters):
 
 
 def plainly(folder, adapters):
+    import torch
+    from peft import PeftModel
+    from transformers import AutoModelForCausalLM, AutoTokenizer
+
     tokenizer = AutoTokenizer.from_pretrained(folder)
     base = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
     model = PeftModel.from_pretrained(base, adapters[0], adapters[0].name)
@@ -94,6 +94,7 @@ def main():
     def ask(adapter, request):
         return complete(replace(model, adapter=adapter), request, Budget()).text
 
+    ask(None, Request([Turn("user", "Hello")], 1))  # loading is not timed
     with tempfile.TemporaryDirectory() as scratch:
         settings = {"r": 8, "lora_alpha": 1, "target_modules": ["o_proj", "down_proj"]}
         adapters = [
@@ -101,7 +102,6 @@ def main():
             for seed in range(options.adapters)
         ]
         work = workload(options.requests, adapters)
-        ask(None, Request([Turn("user", "Hello")], 1))  # loading is not timed
         expected = timed("generate, unbatched", plainly(folder, adapters), work[:PLAIN_REQUESTS], 1)
         texts = timed("engine", ask, work, THREADS)
         sampled = [(a, replace(request, temperature=0.7, seed=1)) for a, request in work]

@@ -242,3 +242,17 @@ def test_any_retry_after_is_a_wait_or_nothing(text):
 @given(st.text())
 def test_the_bound_is_at_least_a_token_for_each_byte(text):
     assert estimate(Request([Turn("user", text)], 1)).most.input > len(text.encode())
+
+
+def test_sampling_is_sent_only_where_the_protocol_has_it(server, model):
+    complete(model, replace(REQUEST, temperature=0, seed=7), Budget())
+    complete(model, REQUEST, Budget())
+    asked, plain = ((r.body.get("temperature"), r.body.get("seed")) for r in server.requests)
+    assert asked == ((0, 7) if model.protocol == "openai" else (None, None))
+    assert plain == (None, None)
+
+
+def test_a_temperature_that_the_server_refuses_is_left_out(server):
+    server.will(fails(400, "Unsupported value: 'temperature' does not support 0.7"))
+    complete(server.model("openai"), replace(REQUEST, temperature=0.7, seed=7), Budget())
+    assert "temperature" not in server.requests[1].body and server.requests[1].body["seed"] == 7

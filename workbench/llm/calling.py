@@ -10,7 +10,7 @@ from workbench.extras import how_to_install
 from workbench.llm.attempts import AttemptError
 from workbench.llm.budget import Budget, estimate
 from workbench.llm.errors import ModelError, OverBudgetError
-from workbench.llm.local.files import check_installed
+from workbench.llm.local.files import prepare
 from workbench.llm.models import PROVIDERS, Model
 from workbench.llm.records import Reply, Request, Usage
 
@@ -58,7 +58,7 @@ def complete(
 def check_ready(model: Model) -> None:
     """Raise if a key or a package is missing. Nothing is sent."""
     if model.protocol == "local" or model.adapter:
-        check_installed(model)
+        prepare(model)
     if not model.key and (model.protocol == "anthropic" or model.base_url in PROVIDERS.values()):
         raise ModelError(
             f"There is no API key for {model.name} at {model.base_url}.",

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from workbench.isolation import Grants, Job, Limits, Outcome, choose_sandbox, system
 from workbench.llm import Model
-from workbench.llm.local.files import check_installed, weights_folder
+from workbench.llm.local.files import prepare, weights_folder
 from workbench.model import File, Tree
 from workbench.optimizers.errors import LessonError, OptimizerError
 from workbench.optimizers.lessons import Example, Recipe, read_examples, read_recipe
@@ -48,7 +48,7 @@ def train(
     model: Model, jobs: Sequence[tuple[Sequence[Example], Recipe]], cancel: Event
 ) -> list[Trained]:
     """One adapter for each job, each from the base model. A sandbox is slow to start: give many."""
-    check_installed(model)
+    prepare(model)
     if not jobs:
         return []
     from workbench.llm.local.chat import Chat
@@ -94,7 +94,7 @@ def _job(weights: Path, scratch: Path, count: int) -> Job:
     weights_mb = sum(path.stat().st_size for path in files) >> 20
     limits = Limits(seconds=count * _SECONDS_A_JOB, memory_mb=12_288 + 4 * weights_mb)
     command = shlex.join(map(str, [python.program, _SCRIPT, weights]))
-    environment = {**python.environment(), "HF_HUB_OFFLINE": "1"}
+    environment = {**python.environment(), "HF_HUB_OFFLINE": "1", "OMP_WAIT_POLICY": "PASSIVE"}
     return Job(command, scratch, None, environment, grants, limits)
 
 

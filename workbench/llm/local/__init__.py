@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from workbench.llm.attempts import AttemptError
 from workbench.llm.errors import ModelError
-from workbench.llm.local.files import check_installed, weights_folder
+from workbench.llm.local.files import prepare, weights_folder
 from workbench.llm.models import Model
 from workbench.llm.records import Reply, Request
 
@@ -63,7 +63,7 @@ def embedding(model: Model, text: str) -> list[float]:
 def _engine(model: Model) -> Engine:
     with _loading:
         if model.protocol != "local" or model.name not in _engines:
-            check_installed(model)
+            prepare(model)
             from workbench.llm.local.engine import Engine
 
             _engines[model.name] = Engine(weights_folder(model))

@@ -1,5 +1,6 @@
 """What a local model needs on this machine: its packages and its weights."""
 
+import os
 from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
@@ -13,7 +14,10 @@ from workbench.text import one_line
 _WANTED = ["*.json", "*.safetensors", "*.txt", "*.model", "*.jinja"]  # no pickle, and no code
 
 
-def check_installed(model: Model) -> None:
+def prepare(model: Model) -> None:
+    """Raises unless the model can run here. Call it before torch is imported."""
+    # torch's threads spin while they wait for each other, which on a busy machine costs tenfold.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     if model.protocol != "local":
         raise ModelError(
             f"The weights of {model.name} are out of reach.",
