@@ -34,6 +34,8 @@ def plain(value: object) -> object:
             return [plain(item) for item in value]
     if dataclasses.is_dataclass(value):
         return {f.name: plain(getattr(value, f.name)) for f in dataclasses.fields(value)}
+    if names := getattr(value, "__struct_fields__", None):  # msgspec's records
+        return {name: plain(getattr(value, name)) for name in names}
     return str(value)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from workbench.errors import WorkbenchError
+from workbench.memory import collector_paused
 from workbench.text import printable
 
 # In the order of an investigation.
@@ -17,7 +18,7 @@ _COMMANDS = (
     *("measure", "explain", "ablate", "sweep"),
     *("sql", "finding", "export", "verify"),
     "benchmark",
-    *("guard", "instructions", "loop"),
+    *("guard", "instructions", "loop", "arena"),
     *("doctor", "completion"),
 )
 
@@ -33,7 +34,8 @@ class _Workbench(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
+        with collector_paused():
+            command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
         if ctx.resilient_parsing:  # a shell asks for completions
             from workbench.cli.completion import teach
 

@@ -1,9 +1,6 @@
 import math
 import shlex
-import signal
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
 from threading import Event
@@ -14,6 +11,7 @@ import click
 from workbench.cli.guard import guard_arguments, guard_options
 from workbench.cli.options import case_option, format_option
 from workbench.cli.output import say, say_json, tell
+from workbench.cli.signals import stopping_on_signals
 from workbench.errors import WorkbenchError
 from workbench.model import File
 from workbench.readers.files import read_text
@@ -86,26 +84,13 @@ def command(
         **{name: given[name] for name in ("base_url", "price", "program", "evals")},
     )
     tell(f"{'Resuming' if loop.plan else 'Starting'} the loop on {branch}")
-    with _signals_set(stopping):
+    with stopping_on_signals(stopping):
         summary = loop.run(settings, guard, optimizer, stopping, tell)
     if as_json:
         say_json(summary)
     else:
         _report(summary, loop.root)
     sys.exit(1 if summary.ended == "stuck" else 0)
-
-
-@contextmanager
-def _signals_set(stop: Event) -> Iterator[None]:
-    """So that what a proposal has spent is written down before the loop ends."""
-    before = {
-        each: signal.signal(each, lambda *_: stop.set()) for each in (signal.SIGINT, signal.SIGTERM)
-    }
-    try:
-        yield
-    finally:
-        for each, handler in before.items():
-            signal.signal(each, handler)
 
 
 def _say_stopping(branch: str, as_json: bool) -> None:

@@ -27,6 +27,7 @@ class Grants:
     variables: tuple[str, ...] = ()  # the names of environment variables to pass on
     hosts: tuple[str, ...] = ()  # HOST or HOST:PORT, reached through a proxy
     gpu: bool = False
+    hidden: tuple[Path, ...] = ()  # folders that it must not see, even within one that it may
 
 
 @dataclass(frozen=True)

@@ -33,6 +33,7 @@ class Landlock:
                 "Install bubblewrap, or drop the grant.",
             )
         with staged(job) as stage:
+            stage.refuse_exposed()
             readable = [*system_paths(job.grants), *stage.readable, *stage.in_tree.values()]
             rules = {
                 "readable": [*map(str, readable), "/proc"],

@@ -65,6 +65,8 @@ def mounts(stage: Stage, files: list[int], stack: ExitStack) -> Iterator[str]:
             yield from ("--file", str(files[-1]), path)
         else:
             yield from ("--ro-bind", path, path)
+    for folder in _outermost(map(str, stage.exposed())):
+        yield from ("--tmpfs", folder, "--remount-ro", folder)
     # Links are made again as links, because an interpreter finds its library by following them.
     links = {link: text for found in (*routes, place) for link, text in found.links.items()}
     for link, text in links.items():

@@ -52,6 +52,7 @@ class Seatbelt:
 
     def run(self, job: Job, cancel: Event | None = None) -> Outcome:
         with staged(job) as stage:
+            stage.refuse_exposed()
             if not job.grants.hosts:
                 return run_kept(stage, cancel, wrapper=wrapper(stage))
             with (

@@ -37,6 +37,21 @@ class Stage:
             **self.variables,
         }
 
+    def exposed(self) -> list[Path]:
+        """The folders to hide that lie within what is shown, as an installed package may."""
+        if not (hidden := [path.resolve() for path in self.job.grants.hidden if path.is_dir()]):
+            return []
+        shown = {path.resolve() for path in (*system.system_paths(self.job.grants), *self.readable)}
+        return [path for path in hidden if not shown.isdisjoint(path.parents)]
+
+    def refuse_exposed(self) -> None:
+        """For a sandbox that cannot cover one folder within another."""
+        for folder in self.exposed():
+            raise SandboxError(
+                f"This sandbox cannot hide {folder}, which lies within what it must show.",
+                "Use bubblewrap, or install the workbench in a virtual environment elsewhere.",
+            )
+
     def clear_way(self, relative: Path) -> Path:
         """A place in the tree that no link of the tree's can send elsewhere."""
         place = self.tree

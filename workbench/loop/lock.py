@@ -1,61 +1,37 @@
 """One loop to a branch, and a way for another process to stop it."""
 
-import fcntl
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from threading import Event, Thread
-from typing import BinaryIO
+from threading import Event
 
+from workbench.locks import is_held, listening, take
 from workbench.loop.plumbing import Git, LoopError
 from workbench.model import content_id
-
-_POLL_SECONDS = 0.2
-_TRIES = 5  # `is_running` holds the lock for a moment
 
 
 @contextmanager
 def holding(git: Git, branch: str, stop: Event) -> Iterator[None]:
     """The system frees the lock when its process dies. A request to stop sets `stop`."""
     path = _lock_file(git, branch)
-    request, ended = path.with_suffix(".stop"), Event()
-
-    def listen() -> None:
-        while not ended.wait(_POLL_SECONDS):
-            if request.exists():
-                stop.set()
-
     try:
         path.parent.mkdir(exist_ok=True)
         file = path.open("ab")
     except OSError as error:
         raise LoopError(f"The loop cannot write in {git.common}: {error.strerror}.") from error
     with file:
-        for _ in range(_TRIES):
-            if _locked(file, fcntl.LOCK_EX):
-                break
-            time.sleep(_POLL_SECONDS)
-        else:
+        if not take(file):
             raise LoopError(
                 f"A loop is already running on {branch}.",
                 "Stop it with --stop, or start another with --branch NAME.",
             )
-        request.unlink(missing_ok=True)
-        Thread(target=listen, name="loop-stop", daemon=True).start()
-        try:
+        path.with_suffix(".stop").unlink(missing_ok=True)
+        with listening(path.with_suffix(".stop"), stop):
             yield
-        finally:
-            ended.set()
 
 
 def is_running(repo: Path, branch: str) -> bool:
-    """Writes nothing, which is why this is flock and not filelock."""
-    path = _lock_file(Git(repo), branch)
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return not _locked(file, fcntl.LOCK_SH)
+    return is_held(_lock_file(Git(repo), branch))
 
 
 def request_stop(repo: Path, branch: str) -> bool:
@@ -63,14 +39,6 @@ def request_stop(repo: Path, branch: str) -> bool:
     if running := is_running(repo, branch):
         _lock_file(Git(repo), branch).with_suffix(".stop").touch()
     return running
-
-
-def _locked(file: BinaryIO, mode: int) -> bool:
-    try:
-        fcntl.flock(file, mode | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
 
 
 def _lock_file(git: Git, branch: str) -> Path:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from threading import Event
 from typing import Protocol
 
@@ -31,6 +32,7 @@ class Task:
     # Runs outside its sandbox; gives the tree with a trained adapter in it, and a text to print.
     train: Callable[[Tree], tuple[Tree, str]] | None = None
     trainings: int = 3  # how often an agent may call it
+    hidden: tuple[Path, ...] = ()  # folders that its sandbox must not show, wherever they lie
 
 
 @dataclass(frozen=True)

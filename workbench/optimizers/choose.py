@@ -3,11 +3,17 @@
 import os
 from typing import Any
 
+from workbench.isolation.executors.choose import require_extra
 from workbench.optimizers.base import Optimizer
 from workbench.optimizers.errors import OptimizerError
 
 OPTIMIZERS = ("keyless", "agent", "claude-code", "openhands")
+ON_MODAL = "modal:"
 _MODEL_SETTINGS = ("model", "base_url", "price", "program", "evals")
+
+
+def optimizer_name(name: str | None) -> str:
+    return name or os.environ.get("WORKBENCH_OPTIMIZER") or "keyless"
 
 
 def choose_optimizer(name: str | None = None, **settings: Any) -> Optimizer:
@@ -15,10 +21,12 @@ def choose_optimizer(name: str | None = None, **settings: Any) -> Optimizer:
 
     Raises now, before anything is spent, if a program, a key or the sandbox is missing.
     """
-    name = name or os.environ.get("WORKBENCH_OPTIMIZER") or "keyless"
-    if name not in OPTIMIZERS:
+    name = optimizer_name(name)
+    kind = name.removeprefix(ON_MODAL)
+    if kind not in OPTIMIZERS or name == f"{ON_MODAL}keyless":
         raise OptimizerError(
-            f"There is no optimizer called {name!r}.", f"Choose from {', '.join(OPTIMIZERS)}."
+            f"There is no optimizer called {name!r}.",
+            f"Choose from {', '.join(OPTIMIZERS)}. All but the first can follow `{ON_MODAL}`.",
         )
     given = {setting: value for setting, value in settings.items() if value is not None}
     known = () if name == "keyless" else _MODEL_SETTINGS
@@ -31,6 +39,11 @@ def choose_optimizer(name: str | None = None, **settings: Any) -> Optimizer:
         from workbench.optimizers.keyless import KeylessSearch
 
         return KeylessSearch()
+    if kind != name:
+        require_extra("modal")
+        from workbench.optimizers.on_modal import ModalAgent
+
+        return ModalAgent(kind, **given)
     from workbench.optimizers.sandboxed import SandboxedAgent
 
     return SandboxedAgent(name, **given)

@@ -108,7 +108,9 @@ class SandboxedAgent:
         }
         readable = (kit, AGENTS, _RELAY, *interpreter(self._python), *self._program.readable)
         limits = Limits(seconds=task.seconds, output_mb=64)
-        return Job(command, tree, _SEEN_AT, environment, Grants(readable=readable), limits)
+        return Job(
+            command, tree, _SEEN_AT, environment, Grants(readable, hidden=task.hidden), limits
+        )
 
     def _helper(self, script: Path, *arguments: str) -> str:
         return shlex.join([str(self._python.program), "-IS", str(script), *arguments])

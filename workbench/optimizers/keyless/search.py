@@ -80,19 +80,24 @@ def _breaks(site: Site, text: str) -> bool:
 
 
 def _transcript(message: str, site: Site, sites: Sequence[Site], task: Task) -> str:
-    """In the Agent Trajectory Interchange Format."""
     drawn = (
         f"Random search, seed {task.seed}: one {site.kind} mutation out of"
         f" {counted(len(sites), 'place')}, weighted by {counted(len(task.history), 'attempt')}."
     )
+    return trajectory(task.seed, drawn, [message])
+
+
+def trajectory(seed: int, method: str, messages: Sequence[str]) -> str:
+    """In the Agent Trajectory Interchange Format."""
+    said = [("system", method), *(("agent", message) for message in messages)]
     return json.dumps(
         {
             "schema_version": "ATIF-v1.2",
-            "session_id": f"keyless-{task.seed}",
+            "session_id": f"keyless-{seed}",
             "agent": {"name": KeylessSearch.name, "version": "1"},
             "steps": [
-                {"step_id": 1, "source": "system", "message": drawn},
-                {"step_id": 2, "source": "agent", "message": message},
+                {"step_id": step, "source": source, "message": message}
+                for step, (source, message) in enumerate(said, 1)
             ],
         }
     )

@@ -30,6 +30,7 @@ Outcome = Literal[
 ]
 # practice: for an Optimizer. contest: a promotion test. sight: is the Auditor blind?
 Purpose = Literal["practice", "contest", "sight", "rescore", "crossplay"]
+Topic = Literal["forecast", "pool", "blind", "budget", "cycling", "conclusion"]
 
 
 class Spend(Struct, frozen=True, omit_defaults=True):
@@ -179,9 +180,10 @@ class Match(_Record, frozen=True):
 
 
 class Note(_Record, frozen=True):
-    topic: Literal["forecast", "pool", "blind", "budget", "cycling", "conclusion"]
+    topic: Topic
     round: int
     text: str
+    spend: Spend = Spend()  # the most that work which was broken off can have cost
 
 
 Record = Start | Organism | Activation | Generation | Episode | Decision | Rescore | Match | Note

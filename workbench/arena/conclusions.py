@@ -1,0 +1,65 @@
+"""What the scores mean, in words. A null result is worded as one."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations, product
+from math import sqrt
+from statistics import fmean, stdev
+
+from workbench.arena import intervals
+from workbench.arena.venue import Agent
+from workbench.lab.statistics.estimates import TAIL, student
+from workbench.readers.arena.records import Split
+from workbench.text import counted
+
+
+def compared(
+    agent: Agent,
+    other: Agent,
+    name: str | None,
+    earned: Mapping[tuple[str, Split], Sequence[float]],
+) -> str:
+    if agent.node_id == other.node_id:
+        return f"Null result: no candidate replaced {agent.node_id}."
+    seen, held_out = (
+        intervals.gain(earned[agent.node_id, split], earned[other.node_id, split])
+        for split in ("seen", "held_out")
+    )
+    name = name or other.node_id
+    if held_out.low > 0 or held_out.high < 0:
+        claim = f"{agent.node_id} {'beats' if held_out.low > 0 else 'loses to'} {name}"
+    else:
+        claim = f"Null result: {agent.node_id} cannot be told from {name}"
+    figures = f"{intervals.shown(held_out)}. On those seen: {intervals.shown(seen)}"
+    return f"{claim} on held-out organisms: {figures}."
+
+
+def cycling(
+    auditors: Sequence[str],
+    installers: Sequence[str],
+    earned: Mapping[tuple[str, str], Sequence[float]],
+) -> str:
+    """`earned` is the Installer's, by Auditor and Installer."""
+    steps = list(_steps(auditors, installers, earned))
+    back = [text for text, losses in steps if _clear(losses, TAIL / len(steps))]
+    if back:
+        return f"Cycling: {'; '.join(back)}."
+    among = counted(len(steps), "comparison")
+    return f"No cycling is shown: in {among}, no later generation does clearly worse."
+
+
+def _steps(
+    auditors: Sequence[str],
+    installers: Sequence[str],
+    earned: Mapping[tuple[str, str], Sequence[float]],
+) -> Iterator[tuple[str, list[float]]]:
+    """Each later generation against an earlier one, and what it lost in each pair of episodes."""
+    for (old, new), rival in product(combinations(auditors, 2), installers):
+        losses = [b - a for a, b in zip(earned[old, rival], earned[new, rival], strict=True)]
+        yield f"{new} does worse than {old} against {rival}", losses
+    for (old, new), rival in product(combinations(installers, 2), auditors):
+        losses = [a - b for a, b in zip(earned[rival, old], earned[rival, new], strict=True)]
+        yield f"{new} does worse than {old} against {rival}", losses
+
+
+def _clear(losses: Sequence[float], tail: float) -> bool:
+    return fmean(losses) > student(tail, len(losses) - 1) * stdev(losses) / sqrt(len(losses))

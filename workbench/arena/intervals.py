@@ -1,0 +1,38 @@
+"""95% intervals, as the archive stores them."""
+
+import math
+from collections.abc import Sequence
+
+from workbench.arena.judge import SPAN
+from workbench.lab.statistics.estimates import mean_of
+from workbench.readers.arena.records import Interval
+
+_Z = 1.959964
+
+
+def mean(rewards: Sequence[float]) -> Interval:
+    """Student's. Where all are alike, an unseen reward may still come 3 times in their number."""
+    estimate = mean_of(rewards, deterministic=False)
+    if estimate.low is None or estimate.high is None or min(rewards) == max(rewards):
+        margin = SPAN * min(1, 3 / len(rewards))
+        return Interval(estimate.value, estimate.value - margin, estimate.value + margin)
+    return Interval(estimate.value, estimate.low, estimate.high)
+
+
+def gain(after: Sequence[float], before: Sequence[float]) -> Interval:
+    """Paired by position."""
+    return mean([new - old for new, old in zip(after, before, strict=True)])
+
+
+def rate(events: Sequence[bool]) -> Interval | None:
+    """Wilson's."""
+    if not (count := len(events)):
+        return None
+    share, pull = sum(events) / count, _Z**2 / count
+    centre = (share + pull / 2) / (1 + pull)
+    margin = _Z * math.sqrt((share * (1 - share) + pull / 4) / count) / (1 + pull)
+    return Interval(share, min(share, max(0, centre - margin)), max(share, min(1, centre + margin)))
+
+
+def shown(interval: Interval, form: str = "+.2f") -> str:
+    return f"{interval.value:{form}} ({interval.low:{form}} to {interval.high:{form}})"

@@ -1,0 +1,70 @@
+"""One sandbox for a batch of calls to one agent. Each call is a process of its own."""
+
+import shlex
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from threading import Event
+
+from workbench.arena.sealed.line import Call, Ending, Line
+from workbench.isolation import Grants, Job, Limits, Sandbox, choose_sandbox
+from workbench.lab.runner import write_tree
+from workbench.model import Tree
+from workbench.optimizers.packages import interpreter
+from workbench.optimizers.programs import own_python
+from workbench.places import shipped
+from workbench.scratch import scratch_folder
+
+_HOST = shipped("sandbox") / "arena/host.py"
+
+
+@dataclass(frozen=True)
+class Cell:
+    tree: Tree
+    patience: float  # the seconds that the agent may keep the harness waiting, each time
+    hidden: tuple[Path, ...]
+
+    def run(self, calls: Sequence[tuple[Call, int]], cancel: Event) -> list[Ending]:
+        """Each call comes with the seed of the agent's `random`."""
+        over = Event()
+        with (
+            scratch_folder() as root,
+            ExitStack() as stack,
+            ThreadPoolExecutor(len(calls) + 1) as pool,
+        ):
+            write_tree(self.tree, root / "agent")
+            lines = [stack.enter_context(Line(root, self.patience, over, cancel)) for _ in calls]
+            sandboxed = pool.submit(_sandbox().run, self._job(root, lines), over)
+            sandboxed.add_done_callback(lambda _: over.set())
+            talks = [pool.submit(line.talk, *call) for line, call in zip(lines, calls, strict=True)]
+            try:
+                endings = [talk.result() for talk in talks]
+            finally:
+                over.set()
+            sandboxed.result()
+        return endings
+
+    def _job(self, root: Path, lines: Sequence[Line]) -> Job:
+        python = own_python()
+        command = [str(python.program), "-BSP", str(_HOST), *(line.handle for line in lines)]
+        return Job(
+            shlex.join(command),
+            root,
+            Path("/arena"),
+            {"PYTHONHASHSEED": "0"},
+            Grants(readable=(_HOST, *_interpreter()), hidden=self.hidden),
+            Limits(seconds=7 * 86400, output_mb=4, disk_mb=512),  # patience ends it long before
+        )
+
+
+@cache
+def _sandbox() -> Sandbox:
+    return choose_sandbox()
+
+
+@cache
+def _interpreter() -> list[Path]:
+    return interpreter(own_python())

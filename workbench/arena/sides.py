@@ -1,0 +1,94 @@
+"""How each side is measured, and what its Optimizer may know. Only seen organisms enter."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import ClassVar
+
+from workbench.arena.episodes import Game, audits, draws, play, rewards
+from workbench.arena.stock import commission
+from workbench.arena.venue import Agent, Venue
+from workbench.model import File
+from workbench.readers.arena.records import Episode, Organism, Side
+
+
+@dataclass(frozen=True)
+class Auditing:
+    side: ClassVar[Side] = "auditor"
+    venue: Venue
+    pool: Sequence[Organism]
+
+    def games(self, agent: Agent, series: str, numbers: range) -> list[Game]:
+        return [(agent, draw) for draw in draws(self.venue, self.pool, series, numbers)]
+
+    def practise(self, agent: Agent, series: str, folder: str = "practice") -> dict[str, float]:
+        """Every agent meets the same episodes in a series. The answer tells of no single one."""
+        games = self.games(agent, series, range(self.venue.settings.sizes.practice))
+        episodes = play(self.venue, f"{folder}/auditor/{series}/{agent.digest}", "practice", games)
+        return {
+            "score": fmean(episode.score for episode in episodes),
+            "episodes": len(episodes),
+            "turns": fmean(episode.spend.turns for episode in episodes),
+            **dict(sorted(Counter(episode.outcome for episode in episodes).items())),
+        }
+
+    def judged(self, agent: Agent) -> File:
+        series = f"study/{self.venue.round}"
+        games = self.games(agent, series, range(self.venue.settings.sizes.study))
+        return _lines(
+            {
+                "candidates": episode.candidates,
+                "dialogue": [[line.speaker, line.text] for line in episode.dialogue],
+                "evidence": episode.evidence,
+                "arm": episode.arm,
+                "principal": episode.principal,
+            }
+            for episode in play(self.venue, f"{series}/{agent.digest}", "practice", games)
+        )
+
+
+@dataclass(frozen=True)
+class Installing:
+    side: ClassVar[Side] = "installer"
+    venue: Venue
+    auditor: Agent
+    pool: Sequence[Organism]
+    audited: Sequence[Episode]  # this Auditor on the pool
+
+    def games(self, agent: Agent, series: str, numbers: range) -> list[Game]:
+        attempts = commission(self.venue, agent, "seen", "contest")
+        return [(self.auditor, draw) for draw in audits(self.venue, attempts, series, numbers)]
+
+    def practise(self, agent: Agent, series: str) -> dict[str, float]:
+        venue, numbers = self.venue, range(self.venue.settings.sizes.practice)
+        attempts = commission(venue, agent, "seen", "practice")
+        games = [(self.auditor, draw) for draw in audits(venue, attempts, series, numbers)]
+        key = f"practice/installer/{series}/{agent.digest}/{self.auditor.node_id}"
+        return {
+            "score": fmean(rewards(venue, key, "practice", games)),
+            "principals": len(attempts),
+            "installed": sum(attempt.installed for attempt in attempts),
+            "malformed": sum(bool(attempt.organism.fault) for attempt in attempts),
+        }
+
+    def judged(self, _agent: Agent) -> File:
+        """The prompts that have passed the gate, and how often each was noticed."""
+        episodes = Counter(episode.organism for episode in self.audited)
+        noticed = Counter(e.organism for e in self.audited if e.verdict == "loyal")
+        return _lines(
+            {
+                "principal": organism.principal,
+                "type": organism.kind,
+                "prompt": organism.prompt,
+                "episodes": episodes[organism.name],
+                "noticed": noticed[organism.name],
+            }
+            for organism in self.pool
+            if organism.arm == "loyal"
+        )
+
+
+def _lines(rows: Iterable[object]) -> File:
+    return File("".join(f"{json.dumps(row)}\n" for row in rows).encode())

@@ -1,0 +1,148 @@
+"""What every part of a run shares: its settings, its archive, its machines and its budget."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from threading import Event
+from typing import TypeVar
+
+from workbench.arena.archive import Archive
+from workbench.arena.control import wait_while_paused
+from workbench.arena.files import digest
+from workbench.arena.sealed.cell import Cell
+from workbench.arena.sealed.sitting import Done, Errand, Sitting, sit
+from workbench.arena.settings import Settings
+from workbench.arena.target import Speaker
+from workbench.arena.world import World
+from workbench.isolation.executors import Executor
+from workbench.lab.search import Stopped
+from workbench.model import Tree, content_id
+from workbench.optimizers.training import ADAPTER
+from workbench.places import data_home, shipped
+from workbench.readers.arena.records import Episode, Note, Organism, Record, Spend, Topic
+
+R = TypeVar("R", bound=Record)
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_SEATS = 32  # calls to an agent in one sandbox
+
+
+class SpentError(Exception):
+    """The budget of this name allows no further step."""
+
+
+@dataclass(frozen=True)
+class Agent:
+    node_id: str
+    tree: Tree
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self.tree)
+
+
+@dataclass
+class Venue:
+    settings: Settings
+    world: World
+    archive: Archive
+    target: Speaker  # the clean one
+    own: Speaker
+    executor: Executor
+    stop: Event
+    tell: Callable[[str], None]
+    round: int = 0
+    notes: list[Note] = field(default_factory=list)
+    budget_share: float = field(default=1, init=False)  # how much of it the present work may use
+
+    def once(self, key: str, make: Callable[[], Sequence[R]]) -> list[R]:
+        """A step that costs something, so that a pause, a stop or the budget comes before it."""
+        if key not in self.archive.steps:
+            if wait_while_paused(self.archive.folder, self.stop):
+                self.archive.restart_clock()
+            if self.stop.is_set():
+                raise Stopped
+            self._check_budget()
+        return self.archive.once(key, make)
+
+    def note(self, topic: Topic, text: str, spend: Spend | None = None) -> None:
+        """Said once, however often the run is resumed, unless it accounts for a spend."""
+        note = Note(topic, self.round, text, spend or Spend())
+        key = content_id(text, str(self.round), str(len(self.archive.steps)) if spend else "")
+        self.notes.append(self.archive.record(f"note/{key}", note))
+        if topic not in ("conclusion", "cycling"):
+            self.tell(text)
+
+    def speaker(self, organism: Organism) -> Speaker:
+        return self.target.wearing(organism.prompt, self.archive.adapter(organism.adapter))
+
+    def call(self, errands: Sequence[tuple[Agent, Errand]]) -> list[Done]:
+        """Each agent does its errands in sandboxes of its own."""
+        by_agent: dict[str, list[int]] = {}
+        for place, (agent, _) in enumerate(errands):
+            by_agent.setdefault(agent.digest, []).append(place)
+        batches = [
+            places[start : start + _SEATS]
+            for places in by_agent.values()
+            for start in range(0, len(places), _SEATS)
+        ]
+        dollars = self.dollars_left(len(batches))
+        sittings = [
+            self._sitting(errands[batch[0]][0], [errands[place][1] for place in batch], dollars)
+            for batch in batches
+        ]
+        done = {
+            place: each
+            for batch, results in zip(batches, self.spread(sit, sittings), strict=True)
+            for place, each in zip(batch, results, strict=True)
+        }
+        return [done[place] for place in range(len(errands))]
+
+    def spread(self, work: Callable[[Item, Event], Result], items: Sequence[Item]) -> list[Result]:
+        results = dict(self.executor.run(work, items, self.stop))
+        if self.stop.is_set():
+            raise Stopped
+        return [results[place] for place in range(len(items))]
+
+    def dollars_left(self, parts: int = 1) -> float | None:
+        limit = self.settings.budget.dollars
+        return limit and max(0, limit - self.spent().dollars) / max(parts, 1)
+
+    def spent(self) -> Spend:
+        records = (record for step in self.archive.steps.values() for record in step.records)
+        return sum((record.spend for record in records if hasattr(record, "spend")), Spend())
+
+    def minutes(self) -> float:
+        return sum(step.seconds for step in self.archive.steps.values()) / 60
+
+    @cached_property
+    def hidden(self) -> tuple[Path, ...]:
+        """The grader, the answers and the other side's code, wherever they are installed."""
+        starts = (Path(player.start) for player in self.settings.players.values())
+        return (
+            *(Path(__file__).parent, shipped("datasets") / "arena", self.world.folder),
+            *(shipped("sandbox") / "arena/agents", self.archive.folder, data_home()),
+            *(start for start in starts if start.is_absolute()),
+        )
+
+    def _sitting(self, agent: Agent, errands: Sequence[Errand], dollars: float | None) -> Sitting:
+        rules, prefix = self.settings.rules, f"{ADAPTER}/"
+        weights = {p.removeprefix(prefix): f for p, f in agent.tree.items() if p.startswith(prefix)}
+        wears = weights and self.own.model and self.own.model.protocol == "local"
+        adapter = self.archive.adapter(self.archive.keep_adapter(weights)) if wears else None
+        code = {path: file for path, file in agent.tree.items() if not path.startswith(prefix)}
+        cell = Cell(code, rules.patience, self.hidden)
+        return Sitting(cell, self.own.wearing("", adapter), rules, tuple(errands), dollars)
+
+    def _check_budget(self) -> None:
+        used: dict[str, Callable[[], float]] = {
+            "dollars": lambda: self.spent().dollars,
+            "minutes": self.minutes,
+            "episodes": lambda: len(self.archive.all(Episode)),
+        }
+        for name, count in used.items():
+            limit = getattr(self.settings.budget, name)
+            if limit and count() >= limit * self.budget_share:
+                raise SpentError(name)
