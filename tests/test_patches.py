@@ -1,14 +1,17 @@
+import difflib
 import os
 import subprocess
 import tempfile
 from pathlib import Path
+from random import Random
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from workbench._matching import LineMatcher
 from workbench.model import Change, Hunk
-from workbench.patches import apply_hunks, diff_texts, format_patch, parse_patch
+from workbench.patches import apply_hunks, diff_texts, format_patch, parse_patch, split_lines
 
 LINES = ["a", "b", "def f():", "", " ", "x\r", "\f", "é\u2028", "-- a/x", "++ b/x", "\\ no"]
 LINES += ["@@ -1 +1 @@", "diff --git a/x b/x", "Binary files a and b differ"]
@@ -191,3 +194,20 @@ def test_a_hunk_made_at_an_end_of_the_file_stays_there():
 def test_a_hunk_is_headed_by_its_function():
     body = "def f():\n" + "    pass\n" * 9
     assert diff_texts("f", body, body + "    return\n").hunks[0].section == "def f():"
+
+
+@given(st.integers(), st.sampled_from([2, 6, 150]), st.sampled_from([12, 260]))
+def test_lines_are_matched_just_as_difflib_matches_them(seed, kinds, length):
+    random = Random(seed)
+    old = [str(int(kinds * random.random() ** 3)) for _ in range(random.randint(0, length))]
+    new = list(old)
+    for _ in range(random.randint(0, 6)):
+        at, source = random.randint(0, len(new)), random.randint(0, len(old))
+        new[at : at + random.randint(0, 9)] = old[source : source + random.randint(0, 30)]
+    expected = difflib.SequenceMatcher(None, old, new).get_opcodes()
+    assert LineMatcher(old, new).get_opcodes() == expected
+
+
+@pytest.mark.parametrize("text", ["a\rb\n", "a\fb", "a\u2028b\n", "a\r", "\x1c\n"])
+def test_only_a_newline_ends_a_line(text):
+    assert split_lines(text) == [text]

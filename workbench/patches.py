@@ -3,7 +3,6 @@
 Lines end at "\\n" and nowhere else, as in git: a carriage return or a form feed is content.
 """
 
-import difflib
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -13,6 +12,7 @@ from typing import NamedTuple
 from unidiff.errors import UnidiffParseError
 from unidiff.patch import PatchSet
 
+from workbench._matching import LineMatcher
 from workbench._patch_headers import find_header, format_header
 from workbench.model import Change, ChangeKind, Hunk
 from workbench.text import counted, one_line
@@ -20,7 +20,9 @@ from workbench.text import counted, one_line
 _NO_NEWLINE = "\\ No newline at end of file\n"
 _CUT_SHORT = "is cut short"
 # No line of a hunk's body starts like either of these, not even in a diff of a diff.
-_HUNK_HEADER = re.compile(r"^@@ -(\d{1,9})(?:,\d{1,9})? \+(\d{1,9})(?:,\d{1,9})? @@ ?(.*)\n", re.M)
+_HUNK_HEADER = re.compile(  # looks behind for the line's start: ^ would be tried at each character
+    r"@@ -(?<![^\n]@@ -)(\d{1,9})(?:,\d{1,9})? \+(\d{1,9})(?:,\d{1,9})? @@ ?(.*)\n"
+)
 _FILE_HEADER = re.compile(r"^(?:diff --git |--- ).*", re.M)
 _SECTION = re.compile(r"[A-Za-z_$].{0,79}")  # git's default rule for the text after @@
 
@@ -73,6 +75,15 @@ def parse_patch(text: str) -> ParsedPatch:
     return ParsedPatch(changes, tuple(skipped))
 
 
+def split_hunks(patch: str) -> tuple[str, tuple[Hunk, ...]]:
+    """The header and the hunks of one file's patch, straight from git: nothing is checked."""
+    head, *parts = _HUNK_HEADER.split(patch)
+    places = range(0, len(parts), 4)
+    return head, tuple(
+        [Hunk(int(parts[at]), int(parts[at + 1]), parts[at + 3], parts[at + 2]) for at in places]
+    )
+
+
 def diff_texts(path: str, before: str | None, after: str | None) -> Change:
     """The change from one text to another. None stands for a file that is not there."""
     kind: ChangeKind = "added" if before is None else "deleted" if after is None else "modified"
@@ -80,16 +91,17 @@ def diff_texts(path: str, before: str | None, after: str | None) -> Change:
         return Change(path, kind=kind, binary=True)
     old, new = split_lines(before or ""), split_lines(after or "")
     hunks = []
-    for group in difflib.SequenceMatcher(None, old, new).get_grouped_opcodes():
+    for group in LineMatcher(old, new).get_grouped_opcodes():
         rows = []
         for tag, i, i_end, j, j_end in group:
-            rows += [(" " if tag == "equal" else "-") + line for line in old[i:i_end]]
-            rows += ["+" + line for line in new[j:j_end] if tag != "equal"]
-        text = "".join(row if row.endswith("\n") else f"{row}\n{_NO_NEWLINE}" for row in rows)
+            if tag == "equal":
+                rows.append(_signed(" ", old[i:i_end]))
+            else:
+                rows += _signed("-", old[i:i_end]), _signed("+", new[j:j_end])
         i, j = group[0][1], group[0][3]
-        above = (_SECTION.match(old[n]) for n in reversed(range(i)))
-        section = next((match[0].rstrip() for match in above if match), "")
-        hunks.append(Hunk(i + bool(old), j + bool(new), text, section))
+        above = filter(None, map(_SECTION.match, map(old.__getitem__, reversed(range(i)))))
+        section = match[0].rstrip() if (match := next(above, None)) else ""
+        hunks.append(Hunk(i + bool(old), j + bool(new), "".join(rows), section))
     return Change(path, tuple(hunks), kind, before=before, after=after)
 
 
@@ -126,8 +138,15 @@ def format_patch(changes: Iterable[Change]) -> str:
 
 def split_lines(text: str) -> list[str]:
     """The lines as a diff counts them, with their endings."""
+    if len(lines := text.splitlines(keepends=True)) == text.count("\n") and text.endswith("\n"):
+        return lines  # no other kind of line break, which is usual and far quicker
     *lines, last = text.split("\n")
     return [line + "\n" for line in lines] + ([last] if last else [])
+
+
+def _signed(sign: str, lines: list[str]) -> str:
+    text = sign.join(["", *lines])
+    return text if text.endswith("\n") or not lines else f"{text}\n{_NO_NEWLINE}"
 
 
 def _as_written(text: str) -> str:

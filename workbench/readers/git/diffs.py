@@ -1,22 +1,26 @@
 """The diffs between pairs of commits, with the text of each file before and after."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from typing import NamedTuple
 
 from workbench.errors import ArchiveError
-from workbench.model import Change, Problem
-from workbench.patches import parse_patch
+from workbench.model import Change, Hunk, Problem
+from workbench.patches import parse_patch, split_hunks
 from workbench.readers.files import decode
-from workbench.readers.git.repository import Repository
+from workbench.readers.git.repository import Output, Repository
+from workbench.shelf import Shelf, Shelved
 
 Pair = tuple[str, str]  # base, commit
 DiffReader = Callable[[list[Pair]], Mapping[Pair, tuple[Change, ...]]]
 
 LARGEST_TEXT = 2**20  # a larger file is data: it keeps its hunks, but not its whole text
-_COMMIT_LINE = re.compile(rb"^[0-9a-f]{40,64}\n", re.MULTILINE)
-_FILE_START = re.compile(rb"^(?=diff --git )", re.MULTILINE)
-_BLOBS = re.compile(rb"^index (\w+)\.\.(\w+)", re.MULTILINE)
+_BATCH = 500  # pairs to a git process
+_AHEAD = 2  # processes at work while a batch is parsed
+_FILE_START = b"\ndiff --git "
+_BLOBS = re.compile(r"\nindex (\w+)\.\.(\w+).*")
 _OPTIONS = (
     "--stdin",
     "--always",
@@ -29,72 +33,102 @@ _OPTIONS = (
 )
 
 
-def diff_reader(
-    repository: Repository, skip: Callable[[str], bool], problems: list[Problem]
-) -> DiffReader:
+class _File(NamedTuple):
+    header: Change
+    hunks: tuple[Hunk, ...]
+    before: str  # the blobs
+    after: str
+
+
+class Diffs:
     """Reads each pair's changes once, except to the paths that `skip` names."""
-    known: dict[Pair, tuple[Change, ...]] = {}
 
-    def read(pairs: list[Pair]) -> Mapping[Pair, tuple[Change, ...]]:
-        new = [pair for pair in dict.fromkeys(pairs) if pair not in known]
-        known.update(_read_diffs(repository, new, skip, problems))
-        return known
+    def __init__(
+        self, repository: Repository, skip: Callable[[str], bool], problems: list[Problem]
+    ) -> None:
+        self._repository = repository
+        self._skip = skip
+        self._problems = problems
+        self._known: dict[Pair, tuple[Change, ...]] = {}
+        self._shelf = Shelf()
+        self._texts: dict[str, Shelved | None] = {}  # by blob
 
-    return read
+    def read(self, pairs: list[Pair]) -> Mapping[Pair, tuple[Change, ...]]:
+        running: deque[tuple[Sequence[Pair], Output]] = deque()
+        for batch in _batches(pair for pair in dict.fromkeys(pairs) if pair not in self._known):
+            running.append((batch, self._start(batch)))
+            if len(running) > _AHEAD:
+                self._take(*running.popleft())
+        for started in running:
+            self._take(*started)
+        return self._known
 
+    def _start(self, pairs: Sequence[Pair]) -> Output:
+        lines = (f"{commit} {base}" for base, commit in pairs)
+        return self._repository.start("diff-tree", *_OPTIONS, lines=lines)
 
-def _read_diffs(
-    repository: Repository,
-    wanted: Sequence[Pair],
-    skip: Callable[[str], bool],
-    problems: list[Problem],
-) -> dict[Pair, tuple[Change, ...]]:
-    files = {
-        pair: [file for file in map(_parse_file, _FILE_START.split(patch)[1:]) if file]
-        for pair, patch in zip(wanted, _patches(repository, wanted, problems), strict=True)
-    }
-    files = {pair: [f for f in found if not skip(f[0].path)] for pair, found in files.items()}
-    texts = _texts(repository, {sha for found in files.values() for f in found for sha in f[1:]})
-    return {
-        pair: tuple(
-            replace(change, before=texts.get(before), after=texts.get(after))
-            for change, before, after in found
-        )
-        for pair, found in files.items()
-    }
+    def _take(self, pairs: Sequence[Pair], output: Output) -> None:
+        """A lost object costs the pairs that need it, and no others."""
+        try:
+            patches = _patches(output(), pairs)
+        except ArchiveError as error:
+            if half := len(pairs) // 2:
+                for part in (pairs[:half], pairs[half:]):
+                    self._take(part, self._start(part))
+                return
+            self._problems.append(Problem(pairs[0][1], f"its diff cannot be read: {error.message}"))
+            patches = [b""]
+        files = [[f for f in _files(patch) if not self._skip(f.header.path)] for patch in patches]
+        self._fetch(sha for found in files for file in found for sha in (file.before, file.after))
+        texts = self._texts
+        for pair, found in zip(pairs, files, strict=True):
+            self._known[pair] = tuple(
+                Change(c.path, hunks, c.kind, c.old_path, c.binary, texts[before], texts[after])
+                for c, hunks, before, after in found
+            )
 
-
-def _patches(repository: Repository, pairs: Sequence[Pair], problems: list[Problem]) -> list[bytes]:
-    """One patch for each pair. A lost object costs the pairs that need it, and no others."""
-    # diff-tree grafts each base onto its commit in memory, so a process can take a commit once.
-    first_uses = {commit: at for at, (_, commit) in reversed(list(enumerate(pairs)))}
-    if len(first_uses) < len(pairs):
-        now = [pair for at, pair in enumerate(pairs) if first_uses[pair[1]] == at]
-        later = [pair for at, pair in enumerate(pairs) if first_uses[pair[1]] != at]
-        patches = _patches(repository, now, problems) + _patches(repository, later, problems)
-        by_pair = dict(zip(now + later, patches, strict=True))
-        return [by_pair[pair] for pair in pairs]
-    try:
-        output = repository.run("diff-tree", *_OPTIONS, lines=(f"{c} {base}" for base, c in pairs))
-        return _COMMIT_LINE.split(output)[1:]
-    except ArchiveError as error:
-        if len(pairs) == 1:
-            problems.append(Problem(pairs[0][1], f"its diff cannot be read: {error.message}"))
-            return [b""]
-    half = len(pairs) // 2
-    return [
-        p for part in (pairs[:half], pairs[half:]) for p in _patches(repository, part, problems)
-    ]
-
-
-def _parse_file(patch: bytes) -> tuple[Change, str, str] | None:
-    changes = parse_patch(decode(patch)).changes
-    blobs = _BLOBS.search(patch)
-    before, after = (blobs[1].decode(), blobs[2].decode()) if blobs else ("", "")
-    return (changes[0], before, after) if changes else None
+    def _fetch(self, shas: Iterable[str]) -> None:
+        new = dict.fromkeys(sha for sha in shas if sha not in self._texts)
+        self._texts |= new
+        found = self._repository.look_up([sha for sha in new if sha.strip("0")])
+        small = [blob.sha for blob in found if blob and blob.size <= LARGEST_TEXT]
+        for sha, data in self._repository.contents(small).items() if small else ():
+            if b"\0" not in data:
+                self._texts[sha] = self._shelf.put(data if data.isascii() else decode(data))
 
 
-def _texts(repository: Repository, shas: set[str]) -> Mapping[str, str]:
-    found = repository.look_up([sha for sha in shas if sha.strip("0")])
-    blobs = repository.contents(blob.sha for blob in found if blob and blob.size <= LARGEST_TEXT)
-    return {sha: decode(data) for sha, data in blobs.items() if b"\0" not in data}
+def _batches(pairs: Iterable[Pair]) -> Iterator[Sequence[Pair]]:
+    """diff-tree grafts each base onto its commit in memory, so a process can take a commit once."""
+    rounds: dict[int, list[Pair]] = {}
+    uses: dict[str, int] = {}
+    for pair in pairs:
+        rounds.setdefault(use := uses.get(pair[1], 0), []).append(pair)
+        uses[pair[1]] = use + 1
+    for each in rounds.values():
+        yield from (each[at : at + _BATCH] for at in range(0, len(each), _BATCH))
+
+
+def _patches(output: bytes, pairs: Sequence[Pair]) -> list[bytes]:
+    """What follows the line that names each commit. It starts and ends with a newline."""
+    patches, start = [], output.find(b"\n")
+    for _, commit in pairs[1:]:
+        if not (end := output.find(f"\n{commit}\n".encode(), start) + 1):
+            raise ArchiveError(f"git passed over {commit}")
+        patches.append(output[start:end])
+        start = end + len(commit)
+    return [*patches, output[start:]]
+
+
+def _files(patch: bytes) -> Iterator[_File]:
+    for part in patch[:-1].split(_FILE_START)[1:]:
+        head, hunks = split_hunks(decode(b"diff --git %b\n" % part))
+        before = after = ""
+        if blobs := _BLOBS.search(head):
+            (before, after), head = blobs.groups(), head[: blobs.start()] + head[blobs.end() :]
+        if header := _header(head):
+            yield _File(header, hunks, before, after)
+
+
+@lru_cache(maxsize=1024)
+def _header(head: str) -> Change | None:
+    return next(iter(parse_patch(head).changes), None)

@@ -1,11 +1,10 @@
 """A run's experiments in order, each with the state that it was tried on."""
 
-import re
 from collections import deque
 from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 
-from workbench.model import Change
+from workbench.readers.git.bases import nearest_bases
 from workbench.readers.git.diffs import DiffReader
 from workbench.readers.git.history import Commit
 from workbench.readers.git.span import Span
@@ -13,7 +12,6 @@ from workbench.readers.git.steps import Owners, Step, logged_steps
 from workbench.readers.scorelog import Row
 
 _DISCARDS_COMPARED = 3
-_SIGNED = re.compile(r"^[-+]", re.MULTILINE)
 
 
 class Lineage:
@@ -32,11 +30,8 @@ class Lineage:
             if step.commit and step.commit.parent and step is not inherited:
                 starts.setdefault(step.commit.sha, step)
         bases = self._possible_bases(list(starts.values()))
-        diffs = read_diffs([(base, sha) for sha in bases for base in bases[sha]])
-        for sha, step in starts.items():
-            # A commit that undoes the discard before it is nearer to the state before that.
-            base = min(bases[sha], key=lambda base: self._size(diffs[base, sha]))
-            step.parent, step.changes = self._owners.of(base), diffs[base, sha]
+        for sha, (base, changes) in nearest_bases(bases, read_diffs, self._span.is_code).items():
+            starts[sha].parent, starts[sha].changes = self._owners.of(base), changes
         self._link_the_rest(starts)
         self._diff_series(read_diffs)
 
@@ -63,11 +58,6 @@ class Lineage:
             else:
                 bases[commit.sha] = [commit.parent]
         return bases
-
-    def _size(self, changes: Sequence[Change]) -> int:
-        """The lines of code added and removed."""
-        code = (change for change in changes if self._span.is_code(change.path))
-        return sum(len(_SIGNED.findall(hunk.text)) for change in code for hunk in change.hunks)
 
     def _link_the_rest(self, starts: Mapping[str, Step]) -> None:
         """Parents that only the log can tell: of rows with no commit, or that share one."""

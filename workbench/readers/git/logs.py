@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from workbench.model import Problem
 from workbench.readers.base import ReadOptions
 from workbench.readers.files import decode, is_dead_end, read_text
 from workbench.readers.git.history import parse_raw
-from workbench.readers.git.repository import Repository
+from workbench.readers.git.repository import Output, Repository
 from workbench.readers.scorelog import ScoreLog, looks_like_log, parse_logs
 
 SUFFIXES = (".tsv", ".csv", ".jsonl", ".ndjson", ".tab", ".txt")
@@ -70,14 +70,15 @@ class LogFinder:
 
     def all(self, tip: str, branch_tips: Iterable[str]) -> list[FoundLog]:
         """The fullest version of each run's log."""
+        changes = self._start_changes(tip)
+        found = [log for file in self._work_tree_files() for log in self._sniffed(file)]
         tracked: dict[str, tuple[str, str]] = {}
         for revision in dict.fromkeys((tip, *branch_tips)):
             for path, blob in self._tracked(revision):
                 tracked.setdefault(blob, (path, revision))
-        versions = self._versions(tip)
+        versions = _versions(changes())
         ends = {path: (held[0].blob, held[-1].blob) for path, held in versions.items()}
         self._fetch([*tracked, *(blob for blobs in ends.values() for blob in blobs)])
-        found = [log for file in self._work_tree_files() for log in self._sniffed(file)]
         for blob, (path, revision) in tracked.items():
             found += self._in_git(path, blob, revision, at_hand=revision == tip)
         for path, blobs in ends.items():
@@ -141,18 +142,11 @@ class LogFinder:
             if facts.startswith("100") and path.lower().endswith(SUFFIXES):
                 yield path, facts.split()[2]
 
-    def _versions(self, tip: str) -> dict[str, list[_Version]]:
-        """Each table's commits and blobs in the ref's history, newest first."""
+    def _start_changes(self, tip: str) -> Output:
+        """The changes to tables in the ref's history."""
         options = ("--raw", "-z", "--no-abbrev", "--no-renames", "--full-history", "--format=%H")
         patterns = (f"*{suffix}" for suffix in SUFFIXES if suffix != ".txt")
-        versions: dict[str, list[_Version]] = {}
-        for commit, touched in parse_raw(
-            self._repository.run("log", *options, tip, "--", *patterns)
-        ):
-            for touch in touched:
-                if touch.after:
-                    versions.setdefault(touch.path, []).append(_Version(commit, touch.after))
-        return versions
+        return self._repository.start("log", *options, tip, "--", *patterns)
 
     def _before_wipes(self, path: str, versions: Sequence[_Version]) -> list[FoundLog]:
         """The last version of each run that the file has held, found by bisection."""
@@ -173,6 +167,16 @@ class LogFinder:
         return logs(0) + ended_between(0, len(versions) - 1)
 
 
+def _versions(changes: bytes) -> dict[str, list[_Version]]:
+    """Each table's commits and blobs, newest first."""
+    versions: dict[str, list[_Version]] = {}
+    for commit, touched in parse_raw(changes):
+        for touch in touched:
+            if touch.after:
+                versions.setdefault(touch.path, []).append(_Version(commit, touch.after))
+    return versions
+
+
 def _fullest_versions(logs: Iterable[FoundLog]) -> list[FoundLog]:
     """One version of each run: the first given, unless another has more rows."""
     fullest: dict[str, FoundLog] = {}
@@ -184,5 +188,6 @@ def _fullest_versions(logs: Iterable[FoundLog]) -> list[FoundLog]:
     return [found for run_id, found in fullest.items() if run_id not in outgrown]
 
 
+@lru_cache(maxsize=4096)
 def is_table(path: str) -> bool:
     return bool(_LOG_NAME.fullmatch(PurePosixPath(path).name))

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from workbench.errors import ArchiveError
 from workbench.model import Message, Node, Problem, Run
 from workbench.readers.base import ReadOptions
-from workbench.readers.git.diffs import diff_reader
+from workbench.readers.git.diffs import Diffs
 from workbench.readers.git.ledger import LEDGERS, Experiment, Ledger, ledger_tips, read_ledger
 from workbench.readers.git.repository import Repository
 from workbench.readers.scorelog.words import direction_of
@@ -65,7 +65,7 @@ def _nodes(
     if found != commits or len(set(map(node_id, experiments))) < len(commits):
         raise ArchiveError(f"{LEDGERS}{branch} in {repository.folder} has lost a commit.")
     pairs = {e.seq: (commits[e.parent], e.commit) for e in experiments if e.parent is not None}
-    diffs = diff_reader(repository, lambda _path: False, problems)(list(pairs.values()))
+    diffs = Diffs(repository, lambda _path: False, problems).read(list(pairs.values()))
     talk = _messages(repository, ledger, problems)
     paid = any(each.dollars or each.tokens for each in experiments)
     for each in experiments:

@@ -8,7 +8,7 @@ from workbench.errors import ArchiveError
 from workbench.model import Problem, Run
 from workbench.readers.base import Progress, ReadOptions
 from workbench.readers.git import statuses
-from workbench.readers.git.diffs import DiffReader, diff_reader
+from workbench.readers.git.diffs import DiffReader, Diffs
 from workbench.readers.git.history import Commit, History
 from workbench.readers.git.lineage import Lineage
 from workbench.readers.git.logs import SUFFIXES
@@ -96,7 +96,7 @@ def _read_run(
     later = tail(history, commits, joined.line, joined.reach, of_others)
     span = Span(repository, history, commits, later, joined.found.path)
     lineage = Lineage(log.rows, joined.join.commits, span)
-    read_diffs = diff_reader(repository, span.is_log, problems)
+    read_diffs = Diffs(repository, span.is_log, problems).read
     objective = _decide(lineage, joined, read_diffs, options)
     if objective.guessed:
         problems.append(Problem(log.source, objective.basis))

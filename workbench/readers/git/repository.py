@@ -4,13 +4,15 @@ A repository's config and attributes can name programs to run and can hide a dif
 sees them: it gets a scratch git directory with a copy of the refs, and only reads the objects.
 """
 
+import errno
 import os
 import re
+import subprocess
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from workbench.errors import ArchiveError
 from workbench.readers.files import read_bytes, read_text
@@ -19,6 +21,10 @@ from workbench.text import one_line
 
 _REF_STORES = ("packed-refs", "shallow", "refs", "reftable")
 _EXTENSION = re.compile(r"^\s*(objectformat|refstorage)\s*=\s*(\w+)", re.IGNORECASE | re.MULTILINE)
+_BREAK = re.compile(r"[\n\r\0]")
+_FOUND = re.compile(rb"(\w+) \w+ (\d+)")
+
+Output = Callable[[], bytes]  # waits for a command, once
 
 
 class GitObject(NamedTuple):
@@ -31,6 +37,7 @@ class Repository:
         self.folder = folder
         self.bare = git_dir == folder
         self._git_dir = git_dir
+        self._unfinished: set[ExitStack] = set()
         self._common = _follow(git_dir / "commondir", git_dir) or git_dir
         if not git_dir.resolve().is_relative_to(self._common.resolve()):
             raise ArchiveError(
@@ -58,9 +65,7 @@ class Repository:
 
     def run(self, *arguments: str, lines: Iterable[str] = ()) -> bytes:
         """What a git command prints, given `lines` on its standard input."""
-        with tempfile.TemporaryFile() as standard_input:
-            standard_input.write("".join(f"{line}\n" for line in lines).encode(errors="replace"))
-            standard_input.seek(0)
+        with _as_file(lines) as standard_input:
             status, output, complaint = self._git.execute(
                 ["git", *arguments],
                 istream=standard_input,
@@ -69,21 +74,59 @@ class Repository:
                 stdout_as_string=False,
                 strip_newline_in_stdout=False,
             )
+        self._check(status, complaint)
+        return bytes(output)
+
+    def start(self, *arguments: str, lines: Iterable[str] = ()) -> Output:
+        """As `run`, but git works while the caller does. So it writes to files: a pipe fills up."""
+        files = ExitStack()
+        self._unfinished.add(files)
+        output, errors = files.enter_context(_as_file(())), files.enter_context(_as_file(()))
+        with _as_file(lines) as standard_input:
+            process = subprocess.Popen(
+                ["git", *arguments],
+                stdin=standard_input,
+                stdout=output,
+                stderr=errors,
+                cwd=self._git.working_dir,
+                env={**os.environ, **self._git.environment(), "LC_ALL": "C", "GIT_FLUSH": "0"},
+            )
+        files.enter_context(process)
+        files.callback(process.kill)
+
+        def finish() -> bytes:
+            with files:
+                self._unfinished.discard(files)
+                status = process.wait()
+                errors.seek(0)
+                self._check(status, errors.read().decode(errors="replace"))
+                output.seek(0)
+                return output.read()
+
+        return finish
+
+    def close(self) -> None:
+        """Stop the commands whose output nobody asked for."""
+        while self._unfinished:
+            self._unfinished.pop().close()
+
+    def _check(self, status: int, complaint: str) -> None:
         if status:
             cause = one_line(complaint.strip().split("\n")[-1].removeprefix("fatal: "), 300)
+            if os.strerror(errno.ENOSPC) in cause:  # which is no fault of the repository's
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
             raise ArchiveError(f"{self.folder} is a damaged git repository: {cause}")
-        return bytes(output)
 
     def look_up(self, names: Sequence[str], kind: str = "") -> list[GitObject | None]:
         """The object for each name, if there is just one. `kind` is the type it must lead to."""
-        asked = (re.sub(r"[\n\r\0]", " ", name) + (kind and f"^{{{kind}}}") for name in names)
-        output = self.run("cat-file", "--batch-check", lines=asked) if names else b""
-        answers = (re.fullmatch(rb"(\w+) \w+ (\d+)", line) for line in output.split(b"\n")[:-1])
+        asked = (_BREAK.sub(" ", name) + (kind and f"^{{{kind}}}") for name in names)
+        output = self.run("cat-file", "--batch-check", "--buffer", lines=asked) if names else b""
+        answers = map(_FOUND.fullmatch, output.split(b"\n")[:-1])
         return [GitObject(match[1].decode(), int(match[2])) if match else None for match in answers]
 
     def contents(self, shas: Iterable[str]) -> dict[str, bytes]:
         """The blobs that are there."""
-        output = self.run("cat-file", "--batch", lines=shas)
+        output = self.run("cat-file", "--batch", "--buffer", lines=shas)
         blobs, at = {}, 0
         while at < len(output):
             end = output.index(b"\n", at)
@@ -137,8 +180,23 @@ def open_repository(folder: Path) -> Iterator[Repository]:
         raise ArchiveError(
             f"{dot_git} leads outside {folder}, to a repository that is not its own."
         )
-    with scratch_folder() as scratch:
-        yield Repository(folder, git_dir, scratch)
+    with scratch_folder() as scratch, closing(Repository(folder, git_dir, scratch)) as repository:
+        yield repository
+
+
+def git_folders(folder: Path) -> tuple[Path, Path]:
+    """Where the repository in `folder` keeps its HEAD, and where its refs and objects."""
+    dot_git = folder / ".git"
+    git_dir = _follow(dot_git, folder) or (dot_git if dot_git.exists() else folder)
+    return git_dir, _follow(git_dir / "commondir", git_dir) or git_dir
+
+
+@contextmanager
+def _as_file(lines: Iterable[str]) -> Iterator[IO[bytes]]:
+    with tempfile.TemporaryFile() as file:
+        file.write("".join([f"{line}\n" for line in lines]).encode(errors="replace"))
+        file.seek(0)
+        yield file
 
 
 def _owns(git_dir: Path, folder: Path) -> bool:

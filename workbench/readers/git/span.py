@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import PurePosixPath
 
-from workbench.readers.git.history import Commit, History, touches
+from workbench.readers.git.history import Commit, History, Touch, touches
 from workbench.readers.git.logs import is_table
 from workbench.readers.git.repository import Repository
 
@@ -27,12 +28,12 @@ class Span:
         between = history.descendants(shas, among=history.ancestry(*shas))
         self.commits = history.in_order(shas | {commit.sha for commit in (*between, *tail)})
         self._log_path = log_path
-        self._touched = touches(repository, self.commits)
-        self._subject_files = self._files_under_test(logged)
+        touched = touches(repository, self.commits)
+        self._subject_files = self._files_under_test([touched[commit.sha] for commit in logged])
         self._states: dict[str, int] = {}
         for commit in self.commits:
             state = self.state(commit.parent)
-            for path, before, after in self._touched[commit.sha]:
+            for path, before, after in touched[commit.sha]:
                 if self.is_code(path):
                     state ^= hash((path, before)) ^ hash((path, after))
             self._states[commit.sha] = state
@@ -48,15 +49,17 @@ class Span:
         return path in self._subject_files or not self._is_paperwork(path)
 
     def _is_paperwork(self, path: str) -> bool:
-        return self.is_log(path) or bool(_PAPERWORK.search(PurePosixPath(path).name))
+        return self.is_log(path) or _is_prose(path)
 
-    def _files_under_test(self, logged: Sequence[Commit]) -> set[str]:
+    def _files_under_test(self, logged: Sequence[Sequence[Touch]]) -> set[str]:
         """Prose is code where it is all that the experiments change, as when tuning a prompt."""
-        edits = [
-            [touch.path for touch in self._touched[commit.sha] if not self.is_log(touch.path)]
-            for commit in logged
-        ]
+        edits = [[t.path for t in touched if not self.is_log(t.path)] for touched in logged]
         prose = [paths for paths in edits if paths and all(map(self._is_paperwork, paths))]
         return (
             {path for paths in prose for path in paths} if 2 * len(prose) >= len(edits) else set()
         )
+
+
+@lru_cache(maxsize=4096)
+def _is_prose(path: str) -> bool:
+    return bool(_PAPERWORK.search(PurePosixPath(path).name))

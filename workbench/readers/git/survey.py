@@ -9,7 +9,7 @@ from workbench.errors import ArchiveError
 from workbench.model import Problem
 from workbench.readers.base import ReadOptions
 from workbench.readers.git import subjects
-from workbench.readers.git.history import Commit, History
+from workbench.readers.git.history import Commit, History, start_log
 from workbench.readers.git.joining import Join, join
 from workbench.readers.git.logs import FoundLog, LogFinder
 from workbench.readers.git.repository import Repository
@@ -42,6 +42,9 @@ class Survey:
             if name.startswith(("refs/heads/", "refs/remotes/")) and not name.endswith("/HEAD")
         }
         head, self._tip = self._tips()
+        self._reflog = self._commits(repository.reflog()).values()
+        tips = {self._tip, *self._branches.values(), *self._reflog}
+        git_log = start_log(repository, tips)
         finder = LogFinder(repository, options)
         if options.log:
             self._logs = finder.named(options.log, self._tip, head)
@@ -49,14 +52,17 @@ class Survey:
             self._logs = finder.all(self._tip, self._branches.values())
         self.problems = finder.problems
         named = {row.commit for found in self._logs for row in found.log.rows if row.commit}
-        hashes, self._reflog = self._commits(named), self._commits(repository.reflog()).values()
+        self.history = History(git_log())
+        hashes = self.history.by_prefix(named)
+        hashes |= self._commits(named - hashes.keys())
         revisions = (found.revision for found in self._logs if found.revision)
-        tips = {self._tip, *self._branches.values(), *hashes.values(), *self._reflog, *revisions}
-        self.history = History(repository, sorted(tips))
+        if loose := {*hashes.values(), *revisions}.difference(self.history.commits):
+            self.history = History(start_log(repository, tips | loose)())
         self._hashes = {name: self.history.commits[sha] for name, sha in hashes.items()}
         self._line_of = cache(self.history.ancestry)
         self._own = self._line_of(self._tip)
-        self._reset_away = set(self._reflog) - self.history.ancestry(*self._branches.values())
+        on_branches = self.history.ancestry(*self._branches.values()) if self._reflog else set()
+        self._reset_away = set(self._reflog) - on_branches
 
     def runs(self) -> list[JoinedLog]:
         """The latest first."""

@@ -30,9 +30,9 @@ def read_delimited(text: str) -> list[Table]:
     return []
 
 
-def _header_strength(cells: Sequence[str]) -> int:
+def _header_strength(cells: list[str]) -> int:
     """How many kinds of column the cells name; 0 if they are no header."""
-    if sum(map(bool, cells)) < 2 or any(map(is_number, cells)):
+    if len(cells) - cells.count("") < 2 or any(map(is_number, cells[1:])) or is_number(cells[0]):
         return 0
     roles = {role_of(column_name(cell).lstrip("#_") or cell) for cell in cells}
     return len(roles) if roles & {"commit", "status", "tag", "description"} else 0
@@ -93,6 +93,9 @@ def _tables(first_header: Sequence[str], rows: Sequence[Line], separator: str) -
         elif sum(map(bool, cells)) < 2:
             table.notes.append((number, f"skipped, not a row: {one_line(''.join(cells), 60)}"))
         else:
+            if len(cells) == len(header) > 1 and cells[-1]:  # as nearly every row is
+                table.records.append((number, dict(zip(header, cells, strict=True))))
+                continue
             parts = list(_unfused(cells, header, table))
             if len(parts) > 1:
                 table.notes.append((number, f"split {len(parts)} rows that share the line"))

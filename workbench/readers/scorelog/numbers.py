@@ -16,6 +16,7 @@ _NUMBER = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
+_PLAIN = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")  # nearly every cell, and far quicker
 _SPECIAL = re.compile(r"[-+]?(nan|inf|infinity)", re.IGNORECASE)
 _MULTIPLIERS = {"k": 1e3, "K": 1e3, "M": 1e6}
 _GROUPED = {mark: re.compile(rf"[1-9]\d{{0,2}}(\{mark}\d{{2}})*(\{mark}\d{{3}})+") for mark in ".,"}
@@ -27,12 +28,12 @@ class Quantity(NamedTuple):
 
 
 def is_number(cell: str) -> bool:
-    return any(read_number(cell, mark) for mark in (".", ","))
+    return bool(_PLAIN.fullmatch(cell) or read_number(cell, ".") or read_number(cell, ","))
 
 
 def read_number(cell: str, decimal: DecimalMark = ".") -> Quantity | None:
     """None where the cell is no number, or cannot be one with this decimal mark."""
-    if _SPECIAL.fullmatch(cell):
+    if (decimal == "." and _PLAIN.fullmatch(cell)) or _SPECIAL.fullmatch(cell):
         return Quantity(float(cell))
     if not (match := _NUMBER.fullmatch(unicodedata.normalize("NFKC", cell).replace("−", "-"))):
         return None

@@ -15,6 +15,7 @@ from workbench.readers.scorelog.times import read_times
 from workbench.text import one_line
 
 SNIFFED_CHARACTERS = 16_000
+_COUNT = re.compile(r"[0-9]{1,15}")
 
 
 def looks_like_log(text: str) -> bool:
@@ -62,6 +63,7 @@ class _Columns:
         values, measures = self._take_values()
         commits = [words.hash_of(label) for label in labels]
         series = self._series(commits)
+        has_statuses = any(verdicts)
         rows: list[Row] = []
         for at, line in enumerate(self._lines):
             tag = _first_filled(labels[at] if commits[at] is None else "", tags[at])
@@ -74,10 +76,10 @@ class _Columns:
                 status=self._status(verdicts[at], values[at], line),
                 baseline=_is_baseline(verdicts[at], tag, descriptions[at], first=not rows),
                 time=times[at],
-                samples=int(sizes[at]) if re.fullmatch(r"[0-9]{1,15}", sizes[at]) else None,
+                samples=int(sizes[at]) if _COUNT.fullmatch(sizes[at]) else None,
                 values=values[at],
             )
-            if _is_footer(row, has_statuses=any(verdicts)):
+            if _is_footer(row, has_statuses):
                 self._notes.append((line, "skipped, not an experiment"))
             else:
                 rows.append(row)
@@ -125,7 +127,7 @@ class _Columns:
         numeric = {name: cells for name, cells in self._free.items() if _mostly_numbers(cells)}
         file_mark = decimal_mark(cell for cells in numeric.values() for cell in cells)
         for name, cells in list(self._free.items()):
-            truths = [words.truth_of(cell) for cell in cells]
+            truths = [] if name in numeric else [words.truth_of(cell) for cell in cells]
             if name in numeric:
                 column = self._numbers(name, cells, file_mark)
             elif any(truth is not None for truth in truths):
@@ -208,6 +210,8 @@ def _is_baseline(status: str, tag: str | None, description: str, first: bool) ->
 
 def _is_footer(row: Row, has_statuses: bool) -> bool:
     """A line of totals or remarks under the table."""
+    if row.commit or row.status:
+        return False
     summary = re.match(r"(grand )?(total|sum|average|mean)s?\b", row.tag or "", re.IGNORECASE)
     unexplained = has_statuses and not row.description and not row.values
-    return not row.commit and row.status is None and bool(summary or unexplained)
+    return bool(summary or unexplained)

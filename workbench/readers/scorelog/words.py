@@ -26,6 +26,7 @@ _STATUSES: dict[Status, str] = {
     "failed": r"crash(ed)?|error|time(d )?out|oom|fail(ed|ure)?|checks failed|invalid|broken",
 }
 _STATUS = re.compile("|".join(rf"(?P<{name}>(?:{words})\b)" for name, words in _STATUSES.items()))
+_HASH = re.compile(r"['`]?([0-9a-f]{6,64}|\d{5})(?:`|[-+]dirty|\*)?")
 _YES, _NO = frozenset({"true", "yes"}), frozenset({"false", "no"})
 _BLANK = frozenset({"", "-", "--", "–", "—", "?", "n/a", "na", "#n/a", "none", "null"})
 
@@ -67,7 +68,7 @@ def is_blank(cell: str) -> bool:
 
 def hash_of(cell: str) -> str | None:
     """The commit that a cell names. A spreadsheet drops the leading zeros of one like 0640555."""
-    match = re.fullmatch(r"['`]?([0-9a-f]{6,64}|\d{5})(?:`|[-+]dirty|\*)?", cell.lower())
+    match = _HASH.fullmatch(cell.lower())
     return match and (match[1].zfill(7) if match[1].isdigit() else match[1])
 
 
