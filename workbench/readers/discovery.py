@@ -12,6 +12,7 @@ from workbench.readers.arena.log import is_arena
 from workbench.readers.base import Progress, Reader, ReadOptions, silent
 from workbench.readers.files import is_dead_end, read_text
 from workbench.readers.loose import LooseReader
+from workbench.readers.openevolve.layout import holds_programs
 from workbench.readers.packed import is_packed
 from workbench.readers.registry import all_readers
 from workbench.readers.transcripts import (
@@ -78,6 +79,8 @@ class _Search:
 
     def transcripts(self) -> Iterator[Transcript]:
         for folder in self._folders:
+            if not self._options.file and holds_programs(folder.path):  # thousands of JSON files
+                continue
             files = (folder.path / name for name in sorted(folder.names) if name.endswith(SUFFIXES))
             whole = [] if self._options.file else [folder.path]
             for path in (p for p in (*whole, *files) if looks_like_transcript(p, self._root)):

@@ -3,6 +3,7 @@
 import codecs
 import os
 import stat
+from collections.abc import Callable
 from pathlib import Path
 
 from workbench.errors import ArchiveError
@@ -14,7 +15,7 @@ _TOOL_FOLDERS = frozenset({".git", ".hg", ".svn", ".tox", "__pycache__", "node_m
 _TOOL_MARKS = ({"pyvenv.cfg"}, {"conda-meta"}, {"HEAD", "objects", "refs"})
 
 # UTF-32 first: its little-endian mark starts with UTF-16's.
-_MARKS = (
+WIDE_MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32-le"),
     (codecs.BOM_UTF32_BE, "utf-32-be"),
     (codecs.BOM_UTF16_LE, "utf-16-le"),
@@ -31,7 +32,7 @@ _ZERO_LANES = {
 
 def decode(data: bytes) -> str:
     """The text that was saved as these bytes, line endings untouched. Never raises."""
-    for mark, encoding in _MARKS:
+    for mark, encoding in WIDE_MARKS:
         if data.startswith(mark):
             return data[len(mark) :].decode(encoding, errors="replace")
     if wide := _wide_encoding(data[:4096]):
@@ -76,9 +77,31 @@ def read_bytes(path: Path, within: Path, first: int | None = None) -> bytes:
 
 def names_in(folder: Path) -> frozenset[str]:
     try:
-        return frozenset(path.name for path in folder.iterdir())
+        return frozenset(os.listdir(folder))  # noqa: PTH208  (a Path for each is slow)
     except OSError:
         return frozenset()
+
+
+def file_reader(folder: Path, within: Path) -> Callable[[str], bytes]:
+    """`read_bytes` for many files of one folder, by name. The way there is checked only once."""
+    real = os.path.realpath(folder)
+    is_inside = Path(real).is_relative_to(os.path.realpath(within))
+
+    def read(name: str) -> bytes:
+        try:
+            status = os.lstat(path := f"{real}/{name}")
+            if is_inside and stat.S_ISREG(status.st_mode) and status.st_size <= MAX_FILE_BYTES:
+                descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+                try:
+                    if len(data := os.read(descriptor, status.st_size + 1)) == status.st_size:
+                        return data
+                finally:
+                    os.close(descriptor)
+        except OSError:
+            pass
+        return read_bytes(folder / name, within)  # which follows a link, or says what is wrong
+
+    return read
 
 
 def is_dead_end(folder: Path, names: frozenset[str]) -> bool:

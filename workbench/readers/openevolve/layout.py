@@ -3,7 +3,6 @@
 import os
 import re
 from contextlib import suppress
-from itertools import islice
 from pathlib import Path
 
 from workbench.errors import ArchiveError
@@ -41,9 +40,12 @@ def has_best(folder: Path, names: frozenset[str]) -> bool:
     return BEST in names and os.path.lexists(folder / BEST / BEST_INFO)
 
 
-def program_files(database: Path) -> list[Path]:
-    names = sorted(names_in(database / PROGRAMS))
-    return [database / PROGRAMS / n for n in names if n.endswith(".json") and n[0] != "."]
+def program_names(database: Path) -> list[str]:
+    return sorted(n for n in names_in(database / PROGRAMS) if n.endswith(".json") and n[0] != ".")
+
+
+def holds_programs(folder: Path) -> bool:
+    return folder.name == PROGRAMS and _is_database(folder.parent)
 
 
 def best_code_file(folder: Path) -> Path | None:
@@ -85,7 +87,8 @@ def _is_database(folder: Path) -> bool:
         return False
     if _METADATA_KEY.search(_text(folder / METADATA, folder, _HEAD)):
         return True
-    return any(_PROGRAM_KEY.search(_text(f, folder)) for f in islice(program_files(folder), 3))
+    files = (folder / PROGRAMS / name for name in program_names(folder)[:3])
+    return any(_PROGRAM_KEY.search(_text(file, folder)) for file in files)
 
 
 def _text(path: Path, within: Path, first: int | None = None) -> str:

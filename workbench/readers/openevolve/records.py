@@ -1,8 +1,10 @@
 """One program's JSON file."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
+from itertools import chain
+from sys import intern
+from typing import NamedTuple
 
-from workbench.model import Message
 from workbench.readers.openevolve.evaluations import fault_of
 from workbench.readers.population.programs import (
     FITNESS,
@@ -24,13 +26,21 @@ from workbench.readers.population.values import (
     parse_object,
     tags_from,
 )
+from workbench.shelf import Shelf
 from workbench.text import one_line
 
 _TYPES = {"code": str, "parent_id": str, "metrics": dict, "metadata": dict, "prompts": dict}
 _SAYS_NOTHING = ("", "empty", "Full rewrite")
 
 
-def read_program(fields: Fields, source: str, note: Callable[[str], None]) -> Program:
+class Shelves(NamedTuple):
+    code: Shelf  # apart, because the case stores its packs as they are
+    talk: Shelf
+
+
+def read_program(
+    fields: Fields, source: str, note: Callable[[str], None], shelves: Shelves | None = None
+) -> Program:
     """Raises ValueError if the fields are not a program's. Lesser faults go to `note`."""
     program_id = as_text(fields.get("id"))
     if not program_id:
@@ -44,7 +54,8 @@ def read_program(fields: Fields, source: str, note: Callable[[str], None]) -> Pr
         metrics[FITNESS] = score
     elif FITNESS in logged:
         note(f"The {FITNESS} of {program_id} is {described(logged[FITNESS])}, so it has no score.")
-    if fields.get("timestamp") is not None and not as_time(fields["timestamp"]):
+    time = as_time(fields.get("timestamp"))
+    if fields.get("timestamp") is not None and not time:
         note(f"Skipped the timestamp of {program_id}, which is {described(fields['timestamp'])}.")
     parent_id, artifacts = as_text(fields.get("parent_id")) or None, _artifacts(fields, note)
     is_migrant = bool(parent_id and metadata.get("migrant"))
@@ -57,46 +68,48 @@ def read_program(fields: Fields, source: str, note: Callable[[str], None]) -> Pr
         failure_stage=artifacts.get("failure_stage"),
     )
     outputs = {as_text(name): as_text(v) for name, v in artifacts.items() if isinstance(v, str)}
-    replies = list(_conversations(as_fields(fields.get("prompts"))))
+    turns = {name: _turns(prompt) for name, prompt in as_fields(fields.get("prompts")).items()}
+    shelf = shelves.talk if shelves else None
+    talk = [said for name in turns for said in conversation(as_text(name), turns[name], shelf)]
+    code = as_text(fields["code"]) if isinstance(fields.get("code"), str) else None
     return Program(
         program_id,
         parent_id,
-        code=as_text(fields["code"]) if isinstance(fields.get("code"), str) else None,
+        code=shelves.code.put(code) if shelves and code else code,
         source=source,
-        time=as_time(fields.get("timestamp")),
-        message=_message(fields, replies) if parent_id else "The initial program",
+        time=time,
+        message=_message(fields, turns.values()) if parent_id else "The initial program",
         metrics=metrics,
         fault=fault_of(logged, artifacts),
         tags=tags,
-        messages=(*replies, *evaluator_output(outputs)),
+        messages=(*talk, *evaluator_output(outputs)),
     )
 
 
 def _artifacts(fields: Fields, note: Callable[[str], None]) -> Fields:
     try:
-        return parse_object(as_text(fields.get("artifacts_json")) or "{}")
+        return parse_object(text) if (text := as_text(fields.get("artifacts_json"))) else {}
     except ValueError as error:
         note(f"Skipped the artifacts: {error}.")
         return {}
 
 
-def _conversations(prompts: Fields) -> Iterator[Message]:
-    for template, value in prompts.items():
-        prompt = as_fields(value)
-        turns: list[Turn] = [
-            ("system", as_text(prompt.get("system"))),
-            ("user", as_text(prompt.get("user"))),
-        ]
-        turns += [("assistant", as_text(reply)) for reply in as_list(prompt.get("responses"))]
-        yield from conversation(as_text(template), turns)
+def _turns(value: object) -> list[Turn]:
+    prompt = as_fields(value)
+    turns: list[Turn] = [
+        ("system", intern(as_text(prompt.get("system")))),
+        ("user", as_text(prompt.get("user"))),
+    ]
+    return turns + [("assistant", as_text(reply)) for reply in as_list(prompt.get("responses"))]
 
 
-def _message(fields: Fields, messages: list[Message]) -> str:
+def _message(fields: Fields, conversations: Iterable[list[Turn]]) -> str:
     """The model's own account where there is one: OpenEvolve's summary only counts lines."""
     summary = as_text(as_fields(fields.get("metadata")).get("changes"))
     account = as_text(fields.get("changes_description")).strip()
     if account in _SAYS_NOTHING or account == summary:
-        reply = next((message.text for message in messages if message.role == "assistant"), "")
+        turns = chain.from_iterable(conversations)
+        reply = next((text for role, text in turns if role == "assistant" and text.strip()), "")
         prose = reply.partition("```")[0].partition("<<<<<<<")[0].strip()
         is_the_program = prose and prose[:200] in as_text(fields.get("code"))
         lines = (line for line in prose[:2000].split("\n") if len(line.split()) > 3)  # no heading

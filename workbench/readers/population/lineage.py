@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from workbench.model import Change, Problem
 from workbench.patches import diff_texts
 from workbench.readers.population.programs import Program
+from workbench.shelf import held
 
 Programs = Mapping[str, Program]  # in order of `seq`
 
@@ -34,11 +35,15 @@ def trace_parents(programs: Programs, problems: list[Problem]) -> dict[str, str 
 def changes_of(program: Program, parent: Program | None, path: str) -> tuple[Change, ...]:
     """Where there is no parent's text to start from, the whole program is added."""
     before = parent.code if parent and has_text(parent) else None
-    if program.code is None or program.code == before:
+    if (after := program.code) is None or after == before:
         return ()
-    return (diff_texts(path, before, program.code),)
+    change = diff_texts(path, before, after)
+    if change.binary:
+        return (change,)
+    old = None if before is None else held(parent, "code")
+    return (Change(path, change.hunks, change.kind, before=old, after=held(program, "code")),)
 
 
 def has_text(program: Program) -> bool:
     """Code with a NUL counts as binary, and a change does not hold that."""
-    return program.code is not None and "\0" not in program.code
+    return (code := program.code) is not None and "\0" not in code

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Literal
 
 from workbench.model import Message, Role
+from workbench.shelf import Shelf, TextField
 
 FITNESS = "combined_score"
 NO_DESCRIPTION = "No description"
@@ -22,12 +23,12 @@ class Fault:
     reason: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Program:
     program_id: str
     parent_id: str | None
-    code: str | None
-    source: str
+    code: TextField[str | None] = TextField()  # noqa: RUF009
+    source: str = ""
     time: datetime | None = None
     message: str = ""
     metrics: Mapping[str, float] = field(default_factory=dict)
@@ -36,9 +37,14 @@ class Program:
     messages: tuple[Message, ...] = field(default=(), repr=False)
 
 
-def conversation(transcript_id: str, turns: Iterable[Turn]) -> list[Message]:
-    spoken = (turn for turn in turns if turn[1].strip())
-    return [Message(transcript_id, seq, role, text) for seq, (role, text) in enumerate(spoken)]
+def conversation(
+    transcript_id: str, turns: Iterable[Turn], shelf: Shelf | None = None
+) -> list[Message]:
+    spoken = [turn for turn in turns if turn[1] and not turn[1].isspace()]
+    return [
+        Message(transcript_id, seq, role, shelf.put(text) if shelf and role != "system" else text)
+        for seq, (role, text) in enumerate(spoken)
+    ]
 
 
 def evaluator_output(outputs: Mapping[str, str]) -> list[Message]:

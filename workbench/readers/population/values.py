@@ -5,11 +5,17 @@ import math
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
+from sys import intern
 from typing import Any
+
+import msgspec
+
+from workbench.readers.files import decode
 
 Fields = Mapping[str, Any]
 
 _DEEPEST_METRIC = 3
+_parse_strictly = msgspec.json.Decoder(dict[str, Any]).decode
 
 
 def parse_object(text: str) -> Fields:
@@ -23,6 +29,14 @@ def parse_object(text: str) -> Fields:
     return value
 
 
+def parse_file(data: bytes) -> Fields:
+    """As `parse_object`. msgspec is quicker, but takes no NaN and nothing other than UTF-8."""
+    try:
+        return _parse_strictly(data)
+    except (ValueError, msgspec.DecodeError, RecursionError):
+        return parse_object(decode(data))
+
+
 def as_fields(value: object) -> Fields:
     return value if isinstance(value, dict) else {}
 
@@ -33,15 +47,17 @@ def as_list(value: object) -> list[Any]:
 
 def as_text(value: object) -> str:
     """A string or a whole number, as text that can be written to a file. Else nothing."""
+    if isinstance(value, str):
+        return value if value.isascii() else value.encode(errors="replace").decode()
     if isinstance(value, float):
         return f"{value:.0f}" if value.is_integer() else ""
-    if not isinstance(value, str):
-        return str(value) if type(value) is int else ""
-    return value if value.isascii() else value.encode(errors="replace").decode()
+    return str(value) if type(value) is int else ""
 
 
 def as_number(value: object) -> float | None:
     """A finite number. True and false are 1 and 0."""
+    if type(value) is float:
+        return value if math.isfinite(value) else None
     with suppress(OverflowError):
         return float(value) if isinstance(value, int | float) and math.isfinite(value) else None
     return None
@@ -49,8 +65,10 @@ def as_number(value: object) -> float | None:
 
 def as_score(value: object) -> float | None:
     """As `as_number`, but the loops also rank by a number that an evaluator put in quotes."""
+    if not isinstance(value, str):
+        return as_number(value)
     with suppress(ValueError):
-        return as_number(float(value) if isinstance(value, str) else value)
+        return as_number(float(value))
     return None
 
 
@@ -75,7 +93,7 @@ def numbers_in(fields: Fields, prefix: str = "", depth: int = _DEEPEST_METRIC) -
 
 
 def tags_from(**values: object) -> dict[str, str]:
-    return {name: text for name, value in values.items() if (text := as_text(value))}
+    return {name: intern(text) for name, value in values.items() if (text := as_text(value))}
 
 
 def described(value: object) -> str:
