@@ -42,7 +42,7 @@ class Case:
         status = self._file.stat()
         stamp = (status.st_ino, status.st_mtime_ns)
         if self._latest is None or self._latest[0] != stamp:
-            self._latest = stamp, Snapshot(database.connect(self._file))
+            self._latest = stamp, Snapshot(database.connect(self._file), self._file)
         return self._latest[1]
 
     def runs(self, name: str | None = None) -> list[Run]:
@@ -106,7 +106,7 @@ class Case:
     def loading(self) -> Iterator[Draft]:
         """All that is stored in the block lands at its end, or none of it does."""
         with database.rewriting(self._file) as connection:
-            yield Draft(connection, self.journal)
+            yield Draft(connection, self._file, self.journal)
 
     def _require(self) -> None:
         if not self.exists():
@@ -119,13 +119,14 @@ class Case:
 class Draft:
     """A load in progress."""
 
-    def __init__(self, connection: Connection, journal: Journal) -> None:
+    def __init__(self, connection: Connection, file: Path, journal: Journal) -> None:
         self._connection = connection
+        self._file = file
         self._journal = journal
 
     def reconcile(self, run: Run) -> Run:
         """The run with the ids, and any vanished nodes, of its earlier loads."""
-        return reconcile(run, Snapshot(self._connection), self._journal)
+        return reconcile(run, Snapshot(self._connection, self._file), self._journal)
 
     def store(self, run: Run, flags: Sequence[Flag] = (), leads: Sequence[Lead] = ()) -> None:
         rows.write_run(self._connection, run, flags, leads)

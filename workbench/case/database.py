@@ -4,7 +4,6 @@ DuckDB lets a writer block every reader. So a load writes to a copy and renames 
 readers never wait, and a load that dies leaves the case as it was.
 """
 
-import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,13 +13,19 @@ import duckdb
 
 from workbench.case.statements import Connection, execute
 from workbench.errors import CaseError
+from workbench.scratch import publish
 
 FORMAT_VERSION = 2
 FILE_NAME = "case.duckdb"
+# What the workbench's own statements raise where a table, a column or a block is not as written.
+DAMAGE = (duckdb.ProgrammingError, duckdb.DataError, duckdb.IOException, duckdb.InternalError)
 
 _ATTACH = "ATTACH ? AS stored (TYPE duckdb, READ_ONLY)"
 # A draft that is cut short is thrown away, so it needs no write-ahead log.
 _ATTACH_DRAFT = "ATTACH ? AS stored (TYPE duckdb, RECOVERY_MODE no_wal_writes)"
+# DuckDB 2 would otherwise make a file that DuckDB 1 cannot read.
+_ATTACH_NEW = _ATTACH_DRAFT.replace(")", ", STORAGE_VERSION 'v1.0.0')")
+_UPGRADE = "Upgrade the workbench to open it."
 # What format 2 added. Views read it as `latest.details`, which is there in either format.
 _DETAILS = "details (run_id VARCHAR, kind VARCHAR, data JSON)"
 
@@ -39,10 +44,7 @@ def connect(file: Path, *, read_only: bool = True) -> Connection:
             _bring_up_to_date(connection, version, read_only)
     except (duckdb.Error, ValueError) as error:
         connection.close()
-        raise CaseError(
-            f"{file} cannot be read as a case: {str(error).splitlines()[0]}",
-            "Move that file away and load the archive again; verdicts are kept beside it.",
-        ) from error
+        raise unreadable(file, error) from error
     refuse_newer(file, version, FORMAT_VERSION)
     return connection
 
@@ -60,11 +62,21 @@ def _bring_up_to_date(connection: Connection, version: int, read_only: bool) -> 
         connection.execute("CREATE VIEW latest.details AS FROM stored.details")
 
 
+def unreadable(file: Path, error: Exception) -> CaseError:
+    cause = str(error).partition("\n")[0]
+    if "we can only read versions" in cause:
+        return CaseError(f"{file} is from a newer release: {cause}", _UPGRADE)
+    return CaseError(
+        f"{file} cannot be read as a case: {cause}",
+        "Move that file away and load the archive again; verdicts are kept beside it.",
+    )
+
+
 def refuse_newer(file: Path, version: int, known: int) -> None:
     if version > known:
         raise CaseError(
             f"{file} has format {version}, from a newer release; this one reads up to {known}.",
-            "Upgrade the workbench to open it.",
+            _UPGRADE,
         )
 
 
@@ -85,11 +97,13 @@ def rewriting(file: Path) -> Iterator[Connection]:
                     connection.execute("BEGIN")
                     yield connection
                     connection.execute("COMMIT; CHECKPOINT stored")
-                _publish(draft, file)
+                publish(draft, file)
             finally:
                 draft.unlink(missing_ok=True)
     except (OSError, duckdb.IOException, duckdb.TransactionException, duckdb.FatalException) as e:
         raise CaseError(f"Cannot write {file}: {e}", "The case is as it was.") from e
+    except DAMAGE as e:
+        raise unreadable(file, e) from e
 
 
 def private_database() -> Connection:
@@ -112,20 +126,6 @@ def _start_draft(file: Path, draft: Path) -> None:
         shutil.copyfile(file, draft)
         return
     with private_database() as connection:
-        execute(connection, f"{_ATTACH_DRAFT}; USE stored", str(draft))
+        execute(connection, f"{_ATTACH_NEW}; USE stored", str(draft))
         connection.execute(script("tables.sql"))
         connection.execute(f"INSERT INTO format VALUES ({FORMAT_VERSION}); CHECKPOINT stored")
-
-
-def _publish(draft: Path, file: Path) -> None:
-    _sync(draft)
-    draft.replace(file)
-    _sync(file.parent)
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

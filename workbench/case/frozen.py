@@ -14,7 +14,7 @@ from workbench.scratch import scratch_folder
 @contextmanager
 def frozen(case: Case) -> Iterator[Case]:
     """A copy, which no load, verdict or trial reaches."""
-    case.snapshot()  # so that an error names the case, not its copy
+    case.sql("SELECT 1")  # so that an error names the case, not its copy
     with scratch_folder() as scratch:
         try:
             # The journal first: a load never drops a node that has an entry in it.

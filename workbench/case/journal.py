@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from workbench.case.database import refuse_newer
+from workbench.case.database import DAMAGE, refuse_newer
 from workbench.case.statements import Connection, insert
 from workbench.errors import CaseError
 from workbench.model import Judgement, Verdict
@@ -100,7 +100,11 @@ class Journal:
         for table, columns in _TABLES.items():
             connection.execute(f"CREATE TABLE journal.{table} ({columns})")
             if table != "trials" or "trial" in sql.lower():
-                insert(connection, f"journal.{table}", self.rows(f"SELECT * FROM {table}"))
+                try:
+                    insert(connection, f"journal.{table}", self.rows(f"SELECT * FROM {table}"))
+                except DAMAGE as error:
+                    cause = str(error).partition("\n")[0]
+                    raise CaseError(f"{self._file} has a damaged table {table}: {cause}") from error
 
     def rows(self, sql: str, *parameters: object) -> list[Any]:
         if not self._file.exists():

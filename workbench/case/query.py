@@ -94,9 +94,12 @@ class Query:
 
     @contextmanager
     def _session(self, writable: str | None = None) -> Iterator[Connection]:
-        with database.connect(self._folder / database.FILE_NAME) as connection:
+        with database.connect(file := self._folder / database.FILE_NAME) as connection:
             Journal(self._folder).copy_into(connection, self._sql)
-            connection.execute(database.script("views.sql"))
+            try:
+                connection.execute(database.script("views.sql"))
+            except database.DAMAGE as error:
+                raise database.unreadable(file, error) from error
             confine(connection, writable)
             try:
                 require_one_read(connection, self._sql)
@@ -134,10 +137,20 @@ def require_one_read(connection: Connection, sql: str) -> None:
     # A PIVOT is preceded by statements that DuckDB made up, which have no text.
     typed = [statement for statement in statements[:-1] if statement.query.strip()]
     typed += statements[-1:]
-    if refused := [s for s in typed if s.type != duckdb.StatementType.SELECT]:
+    if refused := [s for s in typed if not _is_select(connection, s)]:
         raise QueryError(
             f"A query cannot change the case, so {refused[0].type.name} is refused.",
             "Use SELECT. Verdicts are given with `workbench mark`.",
         )
     if len(typed) != 1:
         raise QueryError(f"Give one SQL statement, not {len(typed)}.")
+
+
+def _is_select(connection: Connection, statement: duckdb.Statement) -> bool:
+    if statement.type.name != "MULTI":
+        return statement.type.name == "SELECT"
+    try:  # DuckDB 2 calls any statement with a PIVOT so, and only a SELECT can be a subquery
+        connection.extract_statements(f"FROM ({statement.query.strip().rstrip(';')}\n)")
+    except duckdb.ParserException:
+        return False
+    return True

@@ -5,9 +5,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 from threading import Lock
 from typing import Any
 
+from workbench.case.database import DAMAGE, unreadable
 from workbench.case.statements import Connection, execute
 from workbench.case.texts import read_texts
 from workbench.errors import CaseError
@@ -25,13 +27,17 @@ _FLAG = "node_id, rule, severity, reason, path, line, side, story"
 class Snapshot:
     """The case as one load left it. Safe to share between threads."""
 
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, file: Path) -> None:
         self._connection = connection
+        self._file = file
         self._lock = Lock()
 
     def rows(self, sql: str, *parameters: object) -> list[Any]:
         with self._lock:
-            return execute(self._connection, sql, *parameters)
+            try:
+                return execute(self._connection, sql, *parameters)
+            except DAMAGE as error:
+                raise unreadable(self._file, error) from error
 
     def runs(self) -> list[Run]:
         """Every run, without its nodes."""
