@@ -175,7 +175,8 @@ AttentionInterface.register(ATTENTION, _attend)
 
 
 def _gather(table: Tensor, index: Tensor) -> Tensor:
-    return table.index_select(0, index.flatten()).unflatten(0, index.shape).transpose(1, 2)
+    rows = table.index_select(0, index.flatten())
+    return rows.view(*index.shape, *table.shape[1:]).transpose(1, 2)
 
 
 def _groups(rows: Iterable[_Row], device: str) -> list[_Group]:
