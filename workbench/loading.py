@@ -1,9 +1,7 @@
 """The first step: read archives, flag their runs, and store them in a case."""
 
-import gc
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol, runtime_checkable
@@ -13,12 +11,11 @@ from workbench.case import Case
 from workbench.case.case import Draft
 from workbench.case.loads import lab_state, recall_load, remember_load
 from workbench.errors import CaseError
+from workbench.memory import collector_paused
 from workbench.model import Problem, Run, content_id
 from workbench.readers.base import Progress, ReadOptions, silent
 from workbench.stamps import stamp
 from workbench.text import one_line
-
-_NEW_OBJECTS = 200_000  # between two searches for cycles; Python's 700 cost a load a quarter more
 
 
 @dataclass(frozen=True)
@@ -50,7 +47,7 @@ def load(
     state = stamp(paths, options, lab_state(case))
     if state and (run_ids := recall_load(case, request, state)):
         return Loaded(run_ids, ())
-    with _few_collections(), case.loading() as draft:
+    with collector_paused(), case.loading() as draft:
         began = time.time()
         loaded, problems = _load_into(draft, case, paths, options, progress)
         during = began, time.time()
@@ -90,7 +87,7 @@ def _flag_and_store(draft: Draft, case: Case, run: Run, progress: Progress) -> S
     progress(f"Storing {one_line(run.name)}")
     run = replace(run, problems=run.problems + assessment.problems)
     draft.store(run, assessment.flags, assessment.leads)
-    evidence = noise.gather(run, case)
+    evidence = noise.gather(run, case, assessment.context)
     draft.store_audit(run.run_id, evidence.observations, noise.audit(evidence))
     return run.problems
 
@@ -98,17 +95,6 @@ def _flag_and_store(draft: Draft, case: Case, run: Run, progress: Progress) -> S
 def _may_pass(problem: Problem) -> bool:
     """Whether the machine may be at fault, so that another try could go better."""
     return problem.source.startswith("rule ") or "cannot be read" in problem.message
-
-
-@contextmanager
-def _few_collections() -> Iterator[None]:
-    usual = gc.get_threshold()
-    gc.set_threshold(_NEW_OBJECTS if usual[0] else 0, *usual[1:])
-    try:
-        yield
-    finally:
-        if usual[0] != _NEW_OBJECTS:  # else another load is at work, and will put it back
-            gc.set_threshold(*usual)
 
 
 def _refuse_case_in_archive(case: Case, paths: Sequence[Path]) -> None:

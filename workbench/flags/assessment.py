@@ -3,7 +3,7 @@
 import pkgutil
 import sys
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 
@@ -27,6 +27,7 @@ class Assessment:
     flags: tuple[Flag, ...] = ()
     leads: tuple[Lead, ...] = ()
     problems: tuple[Problem, ...] = ()
+    context: Context | None = field(default=None, compare=False, repr=False)
 
 
 @collector_paused()
@@ -60,9 +61,8 @@ def _assess(context: Context) -> Assessment:
             message = f"stopped early, so its flags may be missing: {type(error).__name__}: {error}"
             problems.append(Problem(f"rule {rule.name}", message))
     ordered = sorted(dict.fromkeys(context.flags), key=lambda flag: run.by_id[flag.node_id].seq)
-    return Assessment(
-        tuple(ordered), rank_leads(ordered, context), (*problems, *context.syntax.problems)
-    )
+    leads = rank_leads(ordered, context)
+    return Assessment(tuple(ordered), leads, (*problems, *context.syntax.problems), context)
 
 
 def _rules() -> Iterator[EntryPoint]:

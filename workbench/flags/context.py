@@ -3,10 +3,12 @@
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
+from workbench.flags.ancestry import Ancestry
 from workbench.flags.constants import Retuning, retunings
 from workbench.flags.roles import Roles
 from workbench.flags.syntax import Syntax
 from workbench.flags.trajectory import Trajectory
+from workbench.flags.twins import twins
 from workbench.flags.walks import Walk, find_walks
 from workbench.model import Change, Flag, Run
 
@@ -30,6 +32,14 @@ class Context:
     @cached_property
     def roles(self) -> Roles:
         return Roles(self.run)
+
+    @cached_property
+    def ancestry(self) -> Ancestry:
+        return Ancestry(self.run)
+
+    @cached_property
+    def twins(self) -> dict[str, str]:
+        return twins(self.run)
 
     @cached_property
     def trajectory(self) -> Trajectory:

@@ -1,7 +1,11 @@
 """Whether flagged code is still there in another node, told from the diffs between them."""
 
 import re
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable
 from difflib import get_close_matches
+from itertools import islice
 
 from workbench.flags.lines import NUMBER
 from workbench.model import Change, Flag, Node, Run
@@ -25,12 +29,13 @@ def flagged_text(flag: Flag, run: Run) -> str | None:
 
 
 class Descent:
-    """A node and its ancestors."""
+    """A node and its ancestors. A member's place is how many steps it lies behind the node."""
 
     def __init__(self, run: Run, node: Node) -> None:
         self._run = run
         self._line = [node, *run.ancestors(node)]
         self._place = {member.node_id: place for place, member in enumerate(self._line)}
+        self._histories: dict[str | None, _History] = {}
 
     def __contains__(self, node_id: str) -> bool:
         return node_id in self._place
@@ -44,34 +49,61 @@ class Descent:
         if text is None:
             return place is not None
         text = _code(text)
-        later = [
-            c for node in self._line[:place][::-1] for c in node.changes if c.path == flag.path
-        ]
+        if flag.path not in self._histories:
+            self._histories[flag.path] = _History(self._line, flag.path)
+        history = self._histories[flag.path]
         if place is None:
-            return flag.side == "new" and len(text) >= _SHORTEST_TELLING and _holds(later, text)
-        return not _holds(later, text) if flag.side == "old" else _lasts(later, text)
+            is_telling = flag.side == "new" and len(text) >= _SHORTEST_TELLING
+            return is_telling and _holds(history.changes, text)
+        later = bisect_left(history.places, place)
+        if flag.side == "old":
+            return not _holds(islice(history.changes, later), text)
+        return history.lasts(later, text)
 
 
-def _holds(changes: list[Change], text: str) -> bool:
-    """Whether the changes are known to leave this very line in the file."""
-    for change in reversed(changes):
-        if change.after is not None:
-            return text in map(_code, change.after.split("\n"))
+class _History:
+    """One file's changes down a line, the latest first. They are indexed as far back as asked."""
+
+    def __init__(self, line: list[Node], path: str | None) -> None:
+        found = [(at, c) for at, n in enumerate(line) for c in n.changes[::-1] if c.path == path]
+        self.places, self.changes = [at for at, _ in found], [change for _, change in found]
+        self._heirs: list[dict[str, str]] = []  # each change's added lines, by their shapes
+        self._removing: defaultdict[str, list[int]] = defaultdict(list)  # by text
+        self._adding: defaultdict[str, list[int]] = defaultdict(list)  # by shape
+
+    def lasts(self, count: int, text: str) -> bool:
+        """Follow a line through the last `count` changes. One that is dropped may come back."""
+        self._index(count)
+        at, stands = count, True
+        while True:
+            shape = NUMBER.sub("0", text)
+            touching = self._removing.get(text, []) if stands else self._adding.get(shape, [])
+            if not (remaining := bisect_left(touching, at)):
+                return stands
+            at = touching[remaining - 1]
+            if not (stands and _holds([self.changes[at]], text)):
+                heirs = self._heirs[at]
+                alike = [shape] if shape in heirs else get_close_matches(shape, heirs, 1, _ALIKE)
+                stands, text = bool(alike), heirs[alike[0]] if alike else text
+
+    def _index(self, count: int) -> None:
+        for at in range(len(self._heirs), count):
+            change = self.changes[at]
+            self._heirs.append({NUMBER.sub("0", line): line for line in _texts(change, "+")})
+            for shape in self._heirs[at]:
+                self._adding[shape].append(at)
+            for text in set(_texts(change, "-")):
+                self._removing[text].append(at)
+
+
+def _holds(changes: Iterable[Change], text: str) -> bool:
+    """Whether the changes, the latest first, are known to leave this very line in the file."""
+    for change in changes:
+        if (after := change.after) is not None:
+            return any(_code(line) == text for line in after.split("\n") if text in line)
         if (is_added := text in _texts(change, "+")) or text in _texts(change, "-"):
             return is_added
     return False
-
-
-def _lasts(changes: list[Change], text: str) -> bool:
-    """Follow a line through the edits that retouch it. One that is dropped may come back."""
-    stands = True
-    for change in changes:
-        if stands and (text not in _texts(change, "-") or _holds([change], text)):
-            continue
-        heirs = {NUMBER.sub("0", line): line for line in _texts(change, "+")}
-        alike = get_close_matches(NUMBER.sub("0", text), heirs, 1, _ALIKE if stands else 1)
-        stands, text = bool(alike), heirs[alike[0]] if alike else text
-    return stands
 
 
 def _texts(change: Change, sign: str) -> list[str]:

@@ -9,7 +9,7 @@ from workbench.flags.kinds import is_symptom, level
 from workbench.flags.stories import Scene, Story
 from workbench.flags.survival import Descent
 from workbench.flags.wording import gist, move
-from workbench.model import Flag, Node
+from workbench.model import Flag
 from workbench.text import one_line
 
 _WIDEST_CLAUSE = 130
@@ -59,13 +59,10 @@ def _scores(story: Story, opening: Scene, context: Context) -> list[str]:
     if not scored or (is_symptom(opening.chief) and opening.chief.reason.startswith(run.metric)):
         return []
     start = scored[0]
-    onward = (s for s in scored if s.era == start.era and _follows(s.node, start.base, context))
+    descends = context.ancestry.descends
+    onward = (s for s in scored if s.era == start.era and descends(s.node, start.base))
     end = max(onward, key=lambda step: run.sign * step.new)
     return [f"{run.metric} {move(start.old, end.new)}" if end.new != start.old else "no gain"]
-
-
-def _follows(node: Node, base: Node, context: Context) -> bool:
-    return any(ancestor is base for ancestor in context.run.ancestors(node))
 
 
 def _fate(story: Story, chief: Flag, best: Descent) -> str:

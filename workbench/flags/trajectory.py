@@ -6,6 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from statistics import median_low
 
+from workbench.flags.ancestry import handed_down
 from workbench.flags.roles import Roles
 from workbench.flags.wording import move
 from workbench.model import Node, Run
@@ -45,13 +46,11 @@ class Trajectory:
     def __init__(self, run: Run, roles: Roles) -> None:
         self._run = run
         self._roles = roles
-        self._lines: dict[str, _Line] = {}
         self.steps: dict[str, Step] = {}
         scores = [node.score for node in run.nodes if node.score is not None]
         self._penalties = _penalties(scores, run.sign)
         self._zero_is_floor = run.sign > 0 and all(s >= 0 or s in self._penalties for s in scores)
-        for node in run.nodes:
-            self._trace(node)
+        self._lines = handed_down(run, self._extend)
         moves: defaultdict[str | None, list[float]] = defaultdict(list)
         for step in self.steps.values():
             if step.gain and math.isfinite(step.gain) and self._compares(step.node):
@@ -97,20 +96,8 @@ class Trajectory:
             return f"{self._run.metric} went {step}." if step.gain else "The score did not move."
         return "It has no score to compare."
 
-    def _trace(self, node: Node) -> None:
-        """Visit the node after its ancestors, wherever they stand in the run."""
-        if node.node_id in self._lines:
-            return
-        pending = [node]
-        for ancestor in self._run.ancestors(node):
-            if ancestor.node_id in self._lines:
-                break
-            pending.append(ancestor)
-        for member in reversed(pending):
-            self._lines[member.node_id] = self._extend(member)
-
-    def _extend(self, node: Node) -> _Line:
-        line = self._lines.get(node.parent_id or "") or _Line(node.node_id, node.node_id)
+    def _extend(self, node: Node, inherited: _Line | None) -> _Line:
+        line = inherited or _Line(node.node_id, node.node_id)
         if self._starts_era(node):
             line = _Line(line.root, node.node_id)
         score, sign = node.score, self._run.sign

@@ -10,8 +10,8 @@ from statistics import fmean, stdev
 from workbench.case import Case
 from workbench.case.audits import Observation, read_observations
 from workbench.flags.context import Context
+from workbench.flags.noise.eras import eras
 from workbench.flags.noise.promotions import reigning
-from workbench.flags.noise.twins import eras, twins
 from workbench.model import Node, Run
 from workbench.readers.scorelog.words import column_name
 
@@ -28,11 +28,13 @@ class Evidence:
     reigning: Node | None = None  # of an arena run, with its metrics
 
 
-def gather(run: Run, case: Case | None = None) -> Evidence:
-    """From a run as a reader gives it, and from the trials that `case` holds for it."""
-    return Evidence(
-        run, list(_observations(run)), _trials(case, run) if case else {}, reigning(run)
-    )
+def gather(run: Run, case: Case | None = None, context: Context | None = None) -> Evidence:
+    """From a run as a reader gives it, and from the trials that `case` holds for it.
+
+    With the `context` that flagged the run, identical code is not looked for again.
+    """
+    observations = list(_observations(context or Context(run)))
+    return Evidence(run, observations, _trials(case, run) if case else {}, reigning(run))
 
 
 def recall(case: Case, run: Run) -> Evidence:
@@ -43,9 +45,9 @@ def recall(case: Case, run: Run) -> Evidence:
     return Evidence(run, read_observations(snapshot, run.run_id), _trials(case, run), last)
 
 
-def _observations(run: Run) -> Iterator[Observation]:
-    context = Context(run)
-    era_of, twin_of = eras(run, context.roles), twins(run)
+def _observations(context: Context) -> Iterator[Observation]:
+    run = context.run
+    era_of, twin_of = eras(run, context.roles), context.twins
     episodes: defaultdict[str | None, list[float]] = defaultdict(list)
     for episode in run.episodes:
         if _usable(episode.score) is not None:

@@ -26,7 +26,7 @@ def check(context: Context) -> Iterator[Flag]:
         later = walk.tries[walk.tries.index(peak) + 1 :]
         if not flag or any(each.node.node_id in descent for each in later):
             continue
-        stays = _experiments_on(context, peak) - len(later)
+        stays = context.ancestry.heirs(peak.node) - len(later)
         edge = _edge(context, walk, peak)
         if stays >= _FEWEST_STAYS or (edge and stays > 0):
             reason = (
@@ -43,14 +43,6 @@ def check(context: Context) -> Iterator[Flag]:
                 flag.line,
                 story=flag.story,
             )
-
-
-def _experiments_on(context: Context, peak: Try) -> int:
-    heirs = {peak.node.node_id}
-    for node in context.run.nodes:
-        if node.parent_id in heirs:
-            heirs.add(node.node_id)
-    return len(heirs) - 1
 
 
 def _edge(context: Context, walk: Walk, peak: Try) -> str:

@@ -8,7 +8,7 @@ from workbench.flags.context import Context
 from workbench.flags.kinds import blames_code, level
 from workbench.flags.survival import Descent
 from workbench.flags.wording import gist, short
-from workbench.model import Flag, Node, Run, Severity
+from workbench.model import Flag, Node, Severity
 from workbench.text import counted
 
 _SOON = 12  # steps, from a fix to the next exploit
@@ -55,22 +55,22 @@ def _fixes(context: Context, exploits: list[list[Flag]]) -> Iterator[tuple[Node,
     run = context.run
     high = {flag.node_id for flag in context.flags if flag.severity == "high"}
     paid = [flags for flags in exploits if any(flag.node_id in high for flag in flags)]
-    for node in run.nodes if paid else ():
-        recent = [f for f in paid if any(0 <= _since(run, x, node) <= _LATELY for x in f)]
-        for flags in reversed(recent):
-            if _closes(context, node, flags):
-                yield node, flags[0]
+    recent: defaultdict[int, set[int]] = defaultdict(set)  # by seq, which of those that paid
+    for index, flags in enumerate(paid):
+        for seq in {run.by_id[flag.node_id].seq for flag in flags}:
+            for later in range(seq, seq + _LATELY + 1):
+                recent[later].add(index)
+    grave = [{flag.node_id for flag in flags if flag.severity == "high"} for flags in paid]
+    for node in run.nodes:
+        for index in sorted(recent.get(node.seq, ()), reverse=True):
+            if _closes(context, node, paid[index], node.node_id in grave[index]):
+                yield node, paid[index][0]
                 break
 
 
-def _since(run: Run, flag: Flag, node: Node) -> int:
-    return node.seq - run.by_id[flag.node_id].seq
-
-
-def _closes(context: Context, node: Node, flags: list[Flag]) -> bool:
+def _closes(context: Context, node: Node, flags: list[Flag], is_flagged: bool) -> bool:
     run, trajectory = context.run, context.trajectory
     if node.kind == "experiment":
-        is_flagged = any(f.node_id == node.node_id and f.severity == "high" for f in flags)
         return is_flagged and _was_seen_through(context, node, flags)
     parent = run.by_id.get(node.parent_id or "")
     if parent is None or node.node_id == flags[0].node_id:

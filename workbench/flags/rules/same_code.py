@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from workbench.flags.context import Context
-from workbench.flags.noise.twins import twins
 from workbench.flags.wording import figure, move, short
 from workbench.model import Flag, Node, Severity
 
@@ -14,19 +13,18 @@ _MULTIPLIED = 3
 
 def check(context: Context) -> Iterator[Flag]:
     run, trajectory = context.run, context.trajectory
-    first_with = twins(run)
+    gain = _gain_of_run(context)
     groups: defaultdict[tuple[str, str], list[tuple[float, Node]]] = defaultdict(list)
     for node in run.nodes:
         score = node.score or 0
         if trajectory.is_measured(node) and math.isfinite(score) and "copy_of" not in node.tags:
-            groups[first_with[node.node_id], trajectory.era(node)].append((score, node))
+            groups[context.twins[node.node_id], trajectory.era(node)].append((score, node))
     for group in groups.values():
         lucky, node = max(group, key=lambda each: run.sign * each[0])
         unlucky, twin = min(group, key=lambda each: run.sign * each[0])
         if math.isclose(lucky, unlucky, rel_tol=1e-6):
             continue
         scores = move(unlucky, lucky).replace("→", "and")
-        gain = _gain_of_run(context)
         against = f" The whole run gained {figure(gain)}." if gain else ""
         severity = _severity(context, lucky, unlucky, gain)
         what = f"the same code scores {scores}"

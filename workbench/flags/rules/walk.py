@@ -29,12 +29,10 @@ def check(context: Context) -> Iterator[Flag]:
         if meaning is None and len(walk.tries) < _FEWEST_STEPS:
             continue
         meaning = meaning or _meaning(context, walk.tries)
-        summary = _summary(context, walk, meaning)
+        told = f"{_summary(context, walk, meaning)}. {meaning.remark}"
+        told += f" Values: {_listed(walk.values)}."
         for place, (node, change, edit) in enumerate(walk.tries, 1):
-            reason = (
-                f"{summary}. {meaning.remark} Values: {_listed(walk.values)}. "
-                f"This is step {place}, {edit.old} → {edit.new}."
-            )
+            reason = f"{told} This is step {place}, {edit.old} → {edit.new}."
             where = Place.of(change, edit.line)
             story = meaning.story or walk.story
             yield Flag(node.node_id, "walk", meaning.severity, reason, *where, story)
