@@ -7,11 +7,12 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.screen import Screen
-from textual.widgets import Footer, Static
+from textual.widgets import Static
 
 from workbench.model import Run
 from workbench.text import one_line
 from workbench.tui.keys import bind
+from workbench.tui.widgets.key_bar import KeyBar
 
 _SPINNER = "◐◓◑◒"
 _STEPS_SHOWN = 5
@@ -51,7 +52,7 @@ class LoadingScreen(Screen[None]):
 
     def compose(self) -> ComposeResult:
         yield Static(id="progress")
-        yield Footer(compact=True, show_command_palette=False)
+        yield KeyBar()
 
     def on_mount(self) -> None:
         self._draw()

@@ -10,7 +10,6 @@ from textual.containers import Horizontal, Vertical
 from textual.geometry import Size
 from textual.screen import Screen
 from textual.widget import Widget
-from textual.widgets import Footer
 
 from workbench.model import Judgement
 from workbench.tui import marks
@@ -28,6 +27,7 @@ from workbench.tui.panes.lineage import LineagePane
 from workbench.tui.review import ReviewLink
 from workbench.tui.triage import Order, Target, Triage
 from workbench.tui.triage_keys import EVERYWHERE, SECTIONS
+from workbench.tui.widgets.key_bar import KeyBar
 from workbench.tui.work import reporting, tell
 
 _NEED_THE_WHOLE_RUN = frozenset(
@@ -71,7 +71,7 @@ class TriageScreen(Screen[None]):
         yield self.lab
         yield self.review
         yield self.loops
-        yield Footer(compact=True, show_command_palette=False)
+        yield KeyBar()
 
     def on_mount(self) -> None:
         self.action_side("leads" if self.triage.leads else "lineage")

@@ -8,7 +8,6 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.screen import Screen
-from textual.widgets import Footer
 
 from workbench.case import Case, Result
 from workbench.evidence.finding import Finding
@@ -23,6 +22,7 @@ from workbench.tui.sql.results import Results
 from workbench.tui.sql.screen import ROW_LIMIT, SqlScreen
 from workbench.tui.sql.target import find_target
 from workbench.tui.widgets.document import Document, Line
+from workbench.tui.widgets.key_bar import KeyBar
 from workbench.tui.work import in_background, reporting, tell
 
 
@@ -66,7 +66,7 @@ class FindingsScreen(Screen[tuple[str, str] | None]):
     def compose(self) -> ComposeResult:
         for pane in (self._list, self._claim, self._results):
             yield pane.add_class("pane")
-        yield Footer(compact=True, show_command_palette=False)
+        yield KeyBar()
 
     def on_mount(self) -> None:
         self.set_focus(self._list)

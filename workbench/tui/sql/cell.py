@@ -9,9 +9,10 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.screen import ModalScreen
-from textual.widgets import Footer, Log
+from textual.widgets import Log
 
 from workbench.text import counted, one_line, printable
+from workbench.tui.widgets.key_bar import KeyBar
 
 
 class CellText(Log):
@@ -61,7 +62,7 @@ class CellScreen(ModalScreen[None]):
         body.border_title = Text(one_line(self._column))
         body.border_subtitle = counted(len(self._text), "character")
         yield body
-        yield Footer(show_command_palette=False)
+        yield KeyBar(compact=False)
 
 
 def wrapped(text: str, width: int) -> Iterator[str]:

@@ -10,7 +10,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.screen import Screen
-from textual.widgets import Footer, Static
+from textual.widgets import Static
 from textual.worker import Worker, WorkerState
 
 from workbench.case import Case, Query, Result
@@ -25,6 +25,7 @@ from workbench.tui.sql.language import Vocabulary
 from workbench.tui.sql.menu import CompletionMenu
 from workbench.tui.sql.results import Results
 from workbench.tui.sql.target import find_target
+from workbench.tui.widgets.key_bar import KeyBar
 
 ROW_LIMIT = 1000
 EXAMPLE = """\
@@ -85,7 +86,7 @@ class SqlScreen(Screen[tuple[str, str] | None]):
                 yield from (self._editor, self._results, self._error_pane, self._status)
             yield self._catalog
         yield self._menu
-        yield Footer(show_command_palette=False)
+        yield KeyBar(compact=False)
 
     def on_mount(self) -> None:
         self._editor.border_title = "SQL"
