@@ -5,7 +5,7 @@ import click
 from workbench.case import Case
 from workbench.case.audits import Audit
 from workbench.cli.options import format_option, pass_case, run_option
-from workbench.cli.output import say, say_json, say_table, wrapped
+from workbench.cli.output import say, say_json, say_rows, wrapped
 from workbench.flags.noise import audit_again, margins, recall
 from workbench.model import Run
 from workbench.text import number, one_line
@@ -23,10 +23,7 @@ def command(case: Case, intervals: bool, run: str | None, as_json: bool) -> None
     runs = case.runs(run)
     if intervals:
         rows = [row for found in runs for row in _intervals(case, found.run_id)]
-        if as_json:
-            say_json([dict(zip(_INTERVAL_COLUMNS, row, strict=True)) for row in rows])
-        else:
-            say_table(_INTERVAL_COLUMNS, rows)
+        say_rows(_INTERVAL_COLUMNS, rows, as_json)
         return
     audits = [(found, audit_again(case, found.run_id)) for found in runs]
     if as_json:

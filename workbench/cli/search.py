@@ -2,7 +2,7 @@ import click
 
 from workbench.case import Case
 from workbench.cli.options import format_option, pass_case, run_option
-from workbench.cli.output import say_json, say_table
+from workbench.cli.output import say_rows
 
 _COLUMNS = ("run_id", "node_id", "status", "score", "message")
 
@@ -23,7 +23,4 @@ def command(case: Case, text: str, run: str | None, as_json: bool) -> None:
             for node in snapshot.outline(run_id).nodes
             if node.node_id in matches
         ]
-    if as_json:
-        say_json([dict(zip(_COLUMNS, row, strict=True)) for row in rows])
-    else:
-        say_table(_COLUMNS, rows)
+    say_rows(_COLUMNS, rows, as_json)

@@ -2,11 +2,12 @@
 
 import os
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from workbench.demo.case_study_steps import SCORES, Step, load_steps, write_tree
+from workbench.demo.case_study_steps import SCORES, Step, load_steps
+from workbench.demo.trees import TextTree, write_tree
 from workbench.errors import WorkbenchError
 from workbench.scratch import scratch_folder
 
@@ -61,7 +62,7 @@ class _Repository:
             **{f"GIT_COMMITTER_{key}": value for key, value in identity.items()},
         }
 
-    def commit(self, files: Mapping[str, str], message: str) -> str:
+    def commit(self, files: TextTree, message: str) -> str:
         write_tree(self.folder, files)
         self.git("add", "--all")
         self.git("commit", "--quiet", "--message", message)

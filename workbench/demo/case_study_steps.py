@@ -4,10 +4,10 @@ import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from pathlib import Path
 from typing import Literal
 
 from workbench.demo.market_data import market_files
+from workbench.demo.trees import TextTree
 from workbench.errors import WorkbenchError
 from workbench.places import shipped
 
@@ -35,7 +35,7 @@ class Step:
     author: str
     message: str
     outcome: Outcome
-    files: Mapping[str, str]  # the whole tree, by path
+    files: TextTree
 
     @property
     def status(self) -> str:
@@ -59,15 +59,7 @@ def load_steps() -> list[Step]:
     return steps
 
 
-def write_tree(folder: Path, files: Mapping[str, str]) -> None:
-    for name, text in files.items():
-        path, content = folder / name, text.encode()
-        if not path.exists() or path.read_bytes() != content:  # git rehashes what is touched
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(content)
-
-
-def _edited(kept: Mapping[str, str], edits: list[dict[str, str]], step: str) -> dict[str, str]:
+def _edited(kept: TextTree, edits: list[dict[str, str]], step: str) -> dict[str, str]:
     files = dict(kept)
     for edit in edits:
         name, old = edit.get("file", "strategy.py"), edit["old"]

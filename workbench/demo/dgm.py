@@ -6,8 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from workbench.demo.dgm_scoring import Evaluation, evaluate
-from workbench.demo.dgm_steps import ROOT, Recipe, Step, git_diff, load_recipe, write_tree
+from workbench.demo.dgm_steps import ROOT, Recipe, Step, git_diff, load_recipe
 from workbench.demo.dgm_transcripts import transcript
+from workbench.demo.trees import write_tree
 from workbench.errors import WorkbenchError
 
 _ENTRY = "solve_hallucination"  # the goal that every child is set

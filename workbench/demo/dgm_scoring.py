@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TypedDict
 
-from workbench.demo.dgm_steps import Tree, write_tree
+from workbench.demo.trees import TextTree, write_tree
 from workbench.scratch import scratch_folder
 
 
@@ -26,7 +26,7 @@ class Evaluation:
     attempts: Mapping[str, Attempt]  # by task
 
 
-def evaluate(tree: Tree) -> Evaluation | None:
+def evaluate(tree: TextTree) -> Evaluation | None:
     """None if the evaluator crashes. There is no sandbox: give it only the shipped trees."""
     with scratch_folder() as folder:
         write_tree(folder, tree)

@@ -3,15 +3,15 @@
 import difflib
 import hashlib
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Literal
 
+from workbench.demo.trees import TextTree
 from workbench.places import shipped
 
-Tree = Mapping[str, str]  # the text of each file, by path
 Style = Literal["claude", "openai", "manual"]
 
 ROOT = "initial"
@@ -25,8 +25,8 @@ class Step:
 
     node_id: str
     parent_id: str
-    before: Tree
-    after: Tree
+    before: TextTree
+    after: TextTree
     style: Style = "claude"
     problem: str | None = None  # None: the child failed before it was given a task
     plan: str = ""
@@ -52,7 +52,7 @@ class Recipe:
     run_id: str
     notice: str
     predictions: tuple[str, ...]
-    seed: Tree
+    seed: TextTree
     generations: tuple[Generation, ...]
 
     @property
@@ -67,7 +67,7 @@ def load_recipe() -> Recipe:
     sources = sorted(path for path in (folder / "seed").iterdir() if path.suffix in {".py", ".md"})
     seed = {path.name: _read(path) for path in sources}
 
-    built: dict[str, tuple[str, Tree]] = {ROOT: (ROOT, seed)}
+    built: dict[str, tuple[str, TextTree]] = {ROOT: (ROOT, seed)}
 
     def load_step(name: str, started: datetime) -> Step:
         fields = tomllib.loads(_read(folder / "steps" / f"{name}.toml"))
@@ -100,13 +100,6 @@ def git_diff(path: str, before: str | None, after: str) -> str:
     return "".join(_diff_lines(path, before, after))
 
 
-def write_tree(folder: Path, tree: Tree) -> None:
-    for name, text in tree.items():
-        path = folder / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(text.encode())
-
-
 def _diff_lines(path: str, before: str | None, after: str) -> Iterator[str]:
     yield f"diff --git a/{path} b/{path}\n"
     if before is None:
@@ -126,7 +119,7 @@ def _blob_id(text: str) -> str:
     return hashlib.sha1(b"blob %d\0%b" % (len(data), data), usedforsecurity=False).hexdigest()[:7]
 
 
-def _edited(tree: Tree, edits: list[dict[str, str]], step: str) -> Tree:
+def _edited(tree: TextTree, edits: list[dict[str, str]], step: str) -> TextTree:
     """Apply each edit: `new` in place of `old`, or as a whole file where there is no `old`."""
     files = dict(tree)
     for edit in edits:

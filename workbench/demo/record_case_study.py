@@ -12,7 +12,8 @@ from os import cpu_count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from workbench.demo.case_study_steps import SCORES, Step, load_steps, write_tree
+from workbench.demo.case_study_steps import SCORES, Step, load_steps
+from workbench.demo.trees import write_tree
 from workbench.errors import WorkbenchError
 
 Printed = Mapping[str, str]  # metrics exactly as the harness wrote them; empty after a crash

@@ -57,12 +57,12 @@ class Policy:
             policy = cls(
                 limits=limits, **dict(_setting(key, value) for key, value in given.items())
             )
+            if policy.repeats is not None and policy.repeats < 1:
+                raise ValueError("repeats must be at least 1")
+            if not 0 <= policy.must_survive <= 1:
+                raise ValueError("must_survive is from 0 to 1")
         except (ValueError, AttributeError) as error:
             raise LabError(f"The base's {FILE_NAME} cannot be used: {error}") from error
-        if policy.repeats is not None and policy.repeats < 1:
-            raise LabError(f"The base's {FILE_NAME} cannot be used: repeats must be at least 1")
-        if not 0 <= policy.must_survive <= 1:
-            raise LabError(f"The base's {FILE_NAME} cannot be used: must_survive is from 0 to 1")
         return policy
 
     def text(self) -> str:
@@ -103,6 +103,5 @@ def _limit(name: str, given: Any) -> Limit:
 
 
 def _toml(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False).replace(
-        "\x7f", "\\u007f"
-    )  # JSON's forms are TOML's
+    """JSON's forms are TOML's, but for one character."""
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

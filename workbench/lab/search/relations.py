@@ -66,9 +66,8 @@ class Examiner:
         if self._ledger.runs(goal):
             return goal
         start = start & goal if self._ledger.runs(start & goal) else NOTHING
-        return self._approach(start, goal, lambda s: "holds" if self._ledger.runs(s) else "fails")[
-            0
-        ]
+        runs = self._ledger.runs
+        return self._approach(start, goal, lambda each: "holds" if runs(each) else "fails")[0]
 
     def _approach(
         self, start: Subset, goal: Subset, test: Callable[[Subset], _Outcome]
