@@ -40,6 +40,7 @@ def offers(line):
         ("explain best --floor m", ["m1"]),
         ("mark n1 h", ["hack"]),
         ("leads --run ", ["first", "aaa", "bbb"]),
+        ("arena run simul", ["simulated"]),
         ("sql biggest", ["biggest_jumps"]),
         ("finding run biggest", ["biggest_jumps"]),
     ],

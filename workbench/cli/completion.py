@@ -29,7 +29,7 @@ _NODES = f"""
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
 @click.pass_context
 def command(context: click.Context, shell: str) -> None:
-    """Print the script that completes commands, nodes, runs and findings.
+    """Print the script that completes commands, nodes, runs, findings and presets.
 
     \b
     ~/.bashrc                    eval "$(workbench completion bash)"
@@ -89,8 +89,15 @@ def _findings(context: click.Context, _typed: str) -> Offers:
     return ((name, "") for name in Findings(_case(context), context.params.get("findings")).names())
 
 
+def _presets(_context: click.Context, _typed: str) -> Offers:
+    from workbench.arena.settings import presets, read_settings
+
+    return ((name, read_settings(name).description) for name in presets())
+
+
 _NAMED: dict[str, Callable[[click.Context, str], Offers]] = {
     **dict.fromkeys(("NODE", "OLD", "NEW"), _nodes),
     "RUN": _runs,
     "FINDING": _findings,
+    "PRESET": _presets,
 }
