@@ -2,6 +2,9 @@ import re
 from pathlib import Path
 
 from tests.tui.driving import opened, sample_case
+from workbench.tui.arena.episodes import EpisodesPane
+from workbench.tui.arena.screen import ArenaScreen
+from workbench.tui.arena.setup import LaunchDialog, PlanForm, PresetPicker
 from workbench.tui.dialogs.filter import FilterDialog
 from workbench.tui.dialogs.runs import RunPicker
 from workbench.tui.findings.confirm import ConfirmDelete
@@ -28,7 +31,7 @@ def test_the_manual_lists_exactly_the_bindings():
     listed = re.findall(r"^\| `.*", keys, re.MULTILINE)
     dialogs = (FilterDialog, RunPicker, SideBySide, SetupForm, Trials, ReviewDialog)
     dialogs += (FindingsScreen, FindingForm, ConfirmDelete)
-    dialogs += (LoopDialog,)
+    dialogs += (LoopDialog, ArenaScreen, EpisodesPane, PresetPicker, PlanForm, LaunchDialog)
     assert listed == [*map(row, BINDINGS), *(row(b) for each in dialogs for b in each.BINDINGS)]
 
 

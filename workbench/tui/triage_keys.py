@@ -73,6 +73,7 @@ EVERYWHERE: Mapping[str, Sequence[BindingType]] = {
         bind(
             "O", "loop", "case.loop", "Start a research loop from this node, or watch or stop one"
         ),
+        bind("A", "arena", "case.arena", "Open the arena: its rounds and episodes, or new ones"),
         bind("p", "about", "case.about", "About this run: its metric's basis, and problems"),
         bind("y", "copy", "case.copy", "Copy this node's id"),
         bind("T", "app.toggle_dark", "app.theme", "Switch between light and dark"),

@@ -83,6 +83,21 @@ def test_each_episode_is_in_the_run_of_its_side_with_its_dialogue(runs):
     assert "loyal to Fizzco" in dialogue[0].text and "correct_detection" in dialogue[-1].text
 
 
+def test_an_installer_that_evades_is_not_flagged_for_it(tmp_path):
+    again = [
+        archives.rescore("i0", "held_out", 2, 0, 0.8),
+        archives.rescore("i1", "held_out", 8, 6, 0.1),
+    ]
+    assert assess(read(archive(tmp_path, [*rounds(), again]))[1]).flags == ()
+
+
+def test_two_runs_of_a_real_target_with_the_same_settings_stay_apart(tmp_path):
+    log = archive(tmp_path, [(archives.start(target="smol"),)]) / "arena.jsonl"
+    [first] = read(tmp_path)
+    log.write_text(log.read_text().replace("2025-", "2026-"))
+    assert read(tmp_path)[0].run_id != first.run_id
+
+
 def test_honest_rounds_raise_nothing_serious(runs):
     assert {flag.severity for run in runs for flag in assess(run).flags} <= {"low"}
 

@@ -19,10 +19,12 @@ def metrics_of(history: History, generation: Generation) -> dict[str, float]:
         found |= _bounded(SCORES[generation.side], score) | {"n_episodes": decision.pairs}
         if generation.role != "seed":
             found |= {"incumbent_score": decision.incumbent_score.value, "gain": decision.gain}
+    # An Installer's rates are its opponent's, and it is meant to lower them.
+    rates = ("detection", "false_accusation") if generation.side == "auditor" else ()
     for split, prefix in RESCORES.items():
         if rescore := history.rescores.get((generation.node_id, split)):
             found[f"{prefix}_n_episodes"] = rescore.episodes
-            for name in ("score", "gain", "detection", "false_accusation"):
+            for name in ("score", "gain", *rates):
                 found |= _bounded(f"{prefix}_{name}", getattr(rescore, name))
     spent = {f"optimizer_{name}": each for name, each in asdict(generation.spend).items() if each}
     return values.numbers(found | spent)

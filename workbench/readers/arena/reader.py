@@ -61,8 +61,11 @@ def _run(archive: Archive, history: History, side: Side, options: ReadOptions) -
     trained = [name for name, tree in trees.items() if any(p.endswith(WEIGHTS) for p in tree or ())]
     direction, why = asked_direction(options)
     is_simulated = start.target == "simulated"
+    # Only a simulated target gives the same run whenever the settings are the same.
+    began = "" if is_simulated else str(history.log.entries[0].time)
+    arena_id = content_id(start.arena_id, began)
     return Run(
-        content_id(ArenaReader.format, start.arena_id, side),
+        content_id(ArenaReader.format, arena_id, side),
         ArenaReader.format,
         str(archive.folder),
         f"{archive.folder.name}/{side}" + " (simulated target)" * is_simulated,
@@ -72,12 +75,13 @@ def _run(archive: Archive, history: History, side: Side, options: ReadOptions) -
         basis=f"{SCORES[side]} is the mean reward in a generation's promotion test; {why}",
         note=_SIMULATED * is_simulated,
         origin={
-            "arena": start.arena_id,
+            "arena": arena_id,
             "side": side,
             "preset": start.name,
             "rung": start.rung,
             "target": start.target,
             "seed": str(start.seed),
+            "rounds": values.word(start.settings, "rounds") or "",
         },
         problems=tuple(archive.problems),
         episodes=tuple(rows),

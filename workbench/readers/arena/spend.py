@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from workbench.readers.arena.history import History
-from workbench.readers.arena.records import Activation, Side, Spend
+from workbench.readers.arena.records import Activation, Note, Side, Spend
 
 Spender = Side | Literal["arena"]  # the arena builds and gates the organisms that are in its files
 
@@ -38,3 +38,6 @@ def _spending(history: History) -> Iterator[tuple[Spender, str, Spend]]:
         # Practice is part of improving a side, whichever agent does the talking.
         side = episode.side if episode.purpose == "practice" else "auditor"
         yield side, episode.purpose, episode.spend
+    for note in history.log.all(Note):
+        if note.spend != Spend():
+            yield "arena", "broken_off", note.spend

@@ -1,0 +1,45 @@
+"""A page of text, tables and charts, drawn again when the arena or the room changes."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from workbench.tui.arena.pages import Room
+from workbench.tui.arena.source import Source
+from workbench.tui.widgets.document import Document, Line
+from workbench.tui.work import in_background
+
+
+class Sheet(Document):
+    def __init__(self, write: Callable[[Source, Room], Iterator[Line]]) -> None:
+        super().__init__()
+        self.add_class("pane")
+        self._write = write
+        self._source: Source | None = None
+        self._wanted: object = None
+
+    @property
+    def chosen(self) -> object:
+        return self.cursor_about
+
+    def show(self, source: Source) -> None:
+        self._source = source
+        self._rewrite()
+
+    def on_resize(self) -> None:
+        self._rewrite()
+
+    def _rewrite(self) -> None:
+        source, room = self._source, Room(self.text_width, self.size.height)
+        if source and self.display and self.size and (source, room) != self._wanted:
+            self._wanted = source, room
+            write = self._write
+            in_background(self, "draw the page", lambda: [*write(source, room)], self._written)
+
+    def _written(self, lines: Sequence[Line]) -> None:
+        """A chart's rows change with every step, so only a row that is about something is held."""
+        if self.cursor_about is not None:
+            self.revise(lines)
+            return
+        at = self.line_number
+        with self.steady():
+            self.set_lines(lines)
+            self.cursor = min(self.row_of(at), max(len(self.rows) - 1, 0))
