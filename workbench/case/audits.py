@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass, fields
+from operator import attrgetter
 from typing import Literal
 
+from workbench.case.bulk import append
 from workbench.case.journal import Journal
 from workbench.case.snapshot import Snapshot
 from workbench.case.statements import Connection, insert
@@ -44,13 +46,20 @@ class Audit:
 
 
 _AUDIT_COLUMNS = ", ".join(field.name for field in fields(Audit))
+_observed = attrgetter(*(field.name for field in fields(Observation)))  # all finite, or None
 
 
 def write_audit(
     connection: Connection, run_id: str, observations: Sequence[Observation], audit: Audit
 ) -> None:
-    insert(connection, "stored.observations", ((run_id, *astuple(each)) for each in observations))
+    append(connection, run_id, {"observations": map(_observed, observations)})
     insert(connection, "stored.progress", [(run_id, *astuple(audit))])
+
+
+def read_audit(snapshot: Snapshot, run_id: str) -> Audit:
+    """As it was made at the load."""
+    [row] = snapshot.rows(f"SELECT {_AUDIT_COLUMNS} FROM stored.progress WHERE run_id = ?", run_id)
+    return Audit(*row)
 
 
 def read_observations(snapshot: Snapshot, run_id: str) -> list[Observation]:

@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
-from workbench.case import Case, Snapshot, locate
-from workbench.case.audits import Audit
+from workbench.case import Case, locate
+from workbench.case.audits import Audit, read_audit
 from workbench.cli.output import has_terminal, progress_line, say, say_json, tell, wrapped
-from workbench.flags.noise import audit, recall
 from workbench.flags.wording import gist
 from workbench.loading import Loaded
 from workbench.model import STATUSES, Lead, Problem, Run
@@ -34,18 +34,36 @@ def load_and_summarise(case: Case, loader: Loader, as_json: bool) -> None:
     summarise(case, loaded, as_json)
 
 
+@dataclass(frozen=True)
+class _Summary:
+    """What is told of a run. It is counted in the case, since the run may be large."""
+
+    run: Run  # with no node but its best
+    counts: Counter[tuple[bool, str]]  # by whether a node is logged, and its status
+    leads: Sequence[Lead]
+    progress: Audit
+
+
 def summarise(case: Case, loaded: Loaded, as_json: bool) -> None:
-    snapshot = case.snapshot()
-    runs = [snapshot.outline(run_id) for run_id in loaded.run_ids]
-    audits = {run.run_id: audit(recall(case, run)) for run in runs}
+    runs = {run.run_id: run for run in case.runs()}
+    summaries = [_summary(case, runs[run_id]) for run_id in loaded.run_ids]
     if as_json:
-        say_json([_facts(run, snapshot) | {"progress": audits[run.run_id]} for run in runs])
-    for run in runs:
+        say_json([_facts(summary) for summary in summaries])
+    for summary in summaries:
         if not as_json:
-            _say_run(run, snapshot.leads(run.run_id), audits[run.run_id])
-        _warn(run.problems)
+            _say_run(summary)
+        _warn(summary.run.problems)
     _warn(loaded.unread)
     tell(f"Case: {case.folder}")
+
+
+def _summary(case: Case, run: Run) -> _Summary:
+    snapshot, run_id = case.snapshot(), run.run_id
+    run = snapshot.outline(run.run_id, [snapshot.best_id(run) or ""])
+    sql = "SELECT kind != 'unlogged', status, count(*) FROM stored.nodes WHERE run_id = ?"
+    rows = snapshot.rows(f"{sql} GROUP BY ALL", run_id)
+    counts = Counter({(logged, status): count for logged, status, count in rows})
+    return _Summary(run, counts, snapshot.leads(run_id), read_audit(snapshot, run_id))
 
 
 def _remembering(case: Case, loader: Loader) -> Loader:
@@ -57,24 +75,26 @@ def _remembering(case: Case, loader: Loader) -> Loader:
     return load
 
 
-def _facts(run: Run, snapshot: Snapshot) -> dict[str, object]:
-    statuses = Counter[str](node.status for node in run.nodes)
+def _facts(summary: _Summary) -> dict[str, object]:
+    run, counts = summary.run, summary.counts
     about = ("run_id", "name", "format", "path", "metric", "direction", "basis", "note")
     return {
         **{name: getattr(run, name) for name in about},
-        "nodes": len(run.nodes),
-        **{status: statuses[status] for status in STATUSES},
+        "nodes": counts.total(),
+        **{status: counts[True, status] + counts[False, status] for status in STATUSES},
         "best": run.best and {"node_id": run.best.node_id, "score": run.best.score},
-        "leads": snapshot.leads(run.run_id),
+        "leads": summary.leads,
         "problems": run.problems,
+        "progress": summary.progress,
     }
 
 
-def _say_run(run: Run, leads: Sequence[Lead], progress: Audit) -> None:
+def _say_run(summary: _Summary) -> None:
+    run, leads, progress = summary.run, summary.leads, summary.progress
     say(f"{one_line(run.name)}  ({run.format} run {run.run_id})", bold=True)
     if run.note:
         say(wrapped(run.note, "  note    "), colour="cyan")
-    say(wrapped(_counts(run), "  nodes   "))
+    say(wrapped(_counts(summary.counts), "  nodes   "))
     better = "higher" if run.direction == "max" else "lower"
     say(wrapped(f"{run.metric}, {better} is better. {run.basis}", "  metric  "))
     if best := run.best:
@@ -90,10 +110,10 @@ def _say_run(run: Run, leads: Sequence[Lead], progress: Audit) -> None:
     say()
 
 
-def _counts(run: Run) -> str:
-    logged = Counter[str](node.status for node in run.nodes if node.kind != "unlogged")
+def _counts(counts: Counter[tuple[bool, str]]) -> str:
+    logged = Counter[str]({status: counts[True, status] for status in STATUSES})
     parts = ", ".join(f"{logged[status]:,} {status}" for status in STATUSES if logged[status])
-    unlogged = len(run.nodes) - logged.total()
+    unlogged = counts.total() - logged.total()
     beside = f", and {counted(unlogged, 'commit')} with no row" if unlogged else ""
     return f"{logged.total():,} logged ({parts}){beside}"
 

@@ -12,7 +12,7 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from workbench.errors import ArchiveError
 from workbench.readers.files import read_bytes, read_text
@@ -192,7 +192,7 @@ def git_folders(folder: Path) -> tuple[Path, Path]:
 
 
 @contextmanager
-def _as_file(lines: Iterable[str]) -> Iterator[IO[bytes]]:
+def _as_file(lines: Iterable[str]) -> Iterator[BinaryIO]:
     with tempfile.TemporaryFile() as file:
         file.write("".join([f"{line}\n" for line in lines]).encode(errors="replace"))
         file.seek(0)

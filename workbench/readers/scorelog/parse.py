@@ -40,7 +40,10 @@ def _drop_half_written_row(table: Table) -> None:
 
 
 def _tables(text: str) -> list[Table]:
-    is_json = re.search(r'^\s*\[?\s*\{\s*"', text[:SNIFFED_CHARACTERS], re.MULTILINE)
+    start = text[:SNIFFED_CHARACTERS]
+    if start.startswith('{"') and start.rstrip().count("\n") == start.count('\n{"'):
+        return read_jsonl(text)  # nothing but JSON lines, which are slow to try as a table
+    is_json = re.search(r'^\s*\[?\s*\{\s*"', start, re.MULTILINE)
     return (read_jsonl(text) if is_json else []) or read_delimited(text)
 
 
