@@ -43,7 +43,11 @@ def main(real_runs, sizes, groups, scout, keep):
     nodes = tuple(sorted(int(size) for size in sizes.split(",") if size))
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["WORKBENCH_HOME"] = scratch
+        # Every Python keeps its bytecode, as an installed program does.
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        os.environ["PYTHONPYCACHEPREFIX"] = str(keep.absolute() / "bytecode")
         bench = Bench(nodes, tuple(map(_real, real_runs)), keep.absolute(), Path(scratch), scout)
+        bench.load(bench.generated("git", 10))  # compiles it
         click.echo(HEADER)
         for group in groups.split(","):
             for row in importlib.import_module(f"{__package__}.{group}").rows(bench):

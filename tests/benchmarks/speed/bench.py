@@ -1,13 +1,20 @@
 """The runs that the rows are measured on."""
 
+import re
 import shutil
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.benchmarks.speed import generators
+from tests.benchmarks.speed import generators, sessions
+from tests.benchmarks.speed.measure import Cost, measure_command
 from workbench.readers import ReadOptions
 
-_GENERATORS = {"git": generators.git_history, "openevolve": generators.openevolve_archive}
+_GENERATORS = {
+    "git": generators.git_history,
+    "openevolve": generators.openevolve_archive,
+    "transcripts": sessions.claude_code_sessions,
+}
 
 
 @dataclass(frozen=True)
@@ -38,9 +45,18 @@ class Bench:
             shutil.rmtree(unfinished, ignore_errors=True)
             _GENERATORS[format](unfinished, nodes)
             unfinished.rename(folder)
-        return Archive(f"{format}, {nodes:,} nodes", format, folder, nodes=nodes)
+        unit = "messages" if format == "transcripts" else "nodes"
+        return Archive(f"{format}, {nodes:,} {unit}", format, folder, nodes=nodes)
 
     def archives(self, format: str) -> list[Archive]:
         """The real runs of a format, then a generated one of each size."""
         real = [archive for archive in self.real if archive.format == format]
         return real + [self.generated(format, size) for size in self.sizes]
+
+    def case_folder(self, archive: Archive) -> Path:
+        return self.scratch / "cases" / re.sub(r"\W+", "-", archive.label)
+
+    def load(self, archive: Archive) -> Cost:
+        """`workbench load`, into the archive's own case, which later rows may use."""
+        options = ("--case", self.case_folder(archive), *("--ref", archive.ref) * bool(archive.ref))
+        return measure_command(sys.executable, "-m", "workbench", "load", archive.path, *options)

@@ -15,7 +15,7 @@ from pathlib import Path
 from statistics import fmean, median
 from time import perf_counter
 
-from tests.benchmarks.speed.measure import Cost, Row, measure_command, quickest
+from tests.benchmarks.speed.measure import Cost, Row, quickest
 from workbench.case import Case
 
 _EMPTY_APP = "from textual.app import App; App().run()"
@@ -40,11 +40,9 @@ def rows(bench):
 
 
 def _loaded(bench, archive):
-    case = Case(bench.scratch / "screens" / re.sub(r"\W+", "-", archive.label))
+    case = Case(bench.case_folder(archive))
     if not case.exists():
-        ref = ("--ref", archive.ref) if archive.ref else ()
-        load = ("-m", "workbench", "load", archive.path, *ref, "--case", case.folder)
-        measure_command(sys.executable, *load)
+        bench.load(archive)
     return case
 
 
