@@ -3,9 +3,11 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
+import duckdb
 import msgspec
 
 from workbench.case.statements import Connection, execute, file_pattern, well_formed
@@ -13,8 +15,8 @@ from workbench.scratch import scratch_folder
 
 Row = Sequence[object]
 
-_CHUNK_ROWS = 256
-_BATCH_BYTES = 4 * 2**20
+_CHUNK_ROWS = 64
+_BATCH_BYTES = 8 * 2**20
 _ENCODER = msgspec.json.Encoder(enc_hook=str)
 
 
@@ -69,3 +71,14 @@ def _insert(
         file_pattern(file),
         max(map(len, chunks)),
     )
+    if sum(map(len, chunks)) >= _BATCH_BYTES:
+        _forget_written_rows(connection)
+
+
+def _forget_written_rows(connection: Connection) -> None:
+    """DuckDB keeps what it has written until memory is short. A lasting limit could fail a load."""
+    with connection.cursor() as aside:  # an error must not end the load's transaction
+        [(usual,)] = execute(aside, "SELECT current_setting('memory_limit')")
+        with suppress(duckdb.OutOfMemoryException):
+            aside.execute("SET memory_limit = '32MB'")
+        execute(aside, "SET memory_limit = ?", usual)  # RESET leaves the low limit in force

@@ -22,7 +22,11 @@ DAMAGE = (duckdb.ProgrammingError, duckdb.DataError, duckdb.IOException, duckdb.
 
 _ATTACH = "ATTACH ? AS stored (TYPE duckdb, READ_ONLY)"
 # A draft that is cut short is thrown away, so it needs no write-ahead log.
-_ATTACH_DRAFT = "ATTACH ? AS stored (TYPE duckdb, RECOVERY_MODE no_wal_writes)"
+# Rows stay in memory until their group is full, so the groups are small.
+_ATTACH_DRAFT = (
+    "ATTACH ? AS stored (TYPE duckdb, RECOVERY_MODE no_wal_writes, ROW_GROUP_SIZE 16384);"
+    " SET write_buffer_row_group_count = 1"
+)
 # DuckDB 2 would otherwise make a file that DuckDB 1 cannot read.
 _ATTACH_NEW = _ATTACH_DRAFT.replace(")", ", STORAGE_VERSION 'v1.0.0')")
 _UPGRADE = "Upgrade the workbench to open it."
