@@ -1,4 +1,10 @@
+import compileall
+import gc
 import os
+import shutil
+import tempfile
+from importlib.util import find_spec
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -11,15 +17,32 @@ MODEL_SETTINGS = (
     *("ANTHROPIC_", "CLAUDE", "OPENAI_", "OPENROUTER_"),
     *("WORKBENCH_MODEL", "WORKBENCH_BASE_URL", "WORKBENCH_API_KEY", "WORKBENCH_PRICE"),
     "WORKBENCH_REVIEW_",
+    *("WORKBENCH_EXECUTOR", "RAY_ADDRESS", "MODAL_"),  # nor their cluster
 )
 for name in [name for name in os.environ if name.startswith(MODEL_SETTINGS)]:
     del os.environ[name]
+os.environ["MODAL_CONFIG_PATH"] = os.devnull + ".toml"  # the SDK reads its profiles on import
+
+
+def pytest_configure():
+    # Under PYTHONDONTWRITEBYTECODE, each process that a test starts would compile it all again.
+    compileall.compile_dir(Path(__file__).parents[1] / "workbench", quiet=2)
+    gc.set_threshold(100_000)  # at the usual 700, collecting takes a fifth of the time
+
+
+def pytest_collection_finish():
+    gc.freeze()
+
+
+@pytest.fixture(scope="session")
+def homes(tmp_path_factory):
+    return tmp_path_factory.mktemp("homes")
 
 
 @pytest.fixture(autouse=True)
-def own_data_folder(tmp_path_factory, monkeypatch):
+def own_data_folder(homes, monkeypatch):
     """No test sees the cases of whoever runs it."""
-    monkeypatch.setenv("WORKBENCH_HOME", str(tmp_path_factory.mktemp("home")))
+    monkeypatch.setenv("WORKBENCH_HOME", tempfile.mkdtemp(dir=homes))
     monkeypatch.setenv("ANTHROPIC_CONFIG_DIR", os.environ["WORKBENCH_HOME"])  # nor their profiles
     monkeypatch.delenv("WORKBENCH_CASE", raising=False)
     monkeypatch.delenv("WORKBENCH_FINDINGS", raising=False)
@@ -43,3 +66,29 @@ def tiny_model(tmp_path_factory):
     from workbench.llm import choose_model
 
     return choose_model(f"local:{make_tiny_model(tmp_path_factory.mktemp('tiny'))}")
+
+
+@pytest.fixture(scope="session")
+def _modal_service(tmp_path_factory):
+    """One for the session, since the SDK keeps its first connection."""
+    if not (find_spec("modal") and shutil.which("bwrap")):
+        pytest.skip("needs the modal extra and bubblewrap")
+    from tests.modal_server import serving
+
+    with (
+        serving(tmp_path_factory.mktemp("modal")) as service,
+        pytest.MonkeyPatch.context() as patch,
+    ):
+        for name, value in service.environment().items():
+            patch.setenv(name, value)
+        yield service
+
+
+@pytest.fixture
+def modal_server(_modal_service, monkeypatch):
+    """A server on the loopback that the real SDK takes for Modal."""
+    monkeypatch.delenv("GPU", raising=False)
+    monkeypatch.delenv("WORKBENCH_MODAL_HOSTS", raising=False)
+    for record in ("sandboxes", "functions", "calls", "disconnected"):
+        getattr(_modal_service, record).clear()
+    return _modal_service

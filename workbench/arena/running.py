@@ -67,11 +67,16 @@ def run(
     out, stop = out.resolve(), stop or Event()
     world = read_world(settings.pool)
     target, own = speakers(settings, world.names)
-    optimizers = {side: optimizer_for(settings, side) for side in settings.players}
+    machines = choose_executor(executor)
+    if on_modal := machines.name == "modal":
+        from workbench.arena.on_modal import Graders
+
+        machines = Graders([target, own])
+    optimizers = {side: optimizer_for(settings, side, on_modal) for side in settings.players}
     given = [read_folder(world.folder), *map(reference_tree, settings.references)]
     given += [starting_tree(settings, side) for side in settings.players]
     _refuse_strangers(out)
-    with closing(choose_executor(executor)) as machines, control.holding(out, stop):
+    with closing(machines), control.holding(out, stop):
         venue = Venue(settings, world, Archive(out), target, own, machines, stop, tell)
         _begin(venue.archive, settings, content_id(*map(digest, given)))
         try:

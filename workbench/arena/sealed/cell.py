@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -19,6 +19,7 @@ from workbench.places import shipped
 from workbench.scratch import scratch_folder
 
 _HOST = shipped("sandbox") / "arena/host.py"
+_LIMITS = Limits(seconds=7 * 86400, output_mb=4, disk_mb=512)  # patience ends it long before
 
 
 @dataclass(frozen=True)
@@ -31,13 +32,14 @@ class Cell:
         """Each call comes with the seed of the agent's `random`."""
         over = Event()
         with (
+            self._standing(_LIMITS) as sandbox,
             scratch_folder() as root,
             ExitStack() as stack,
             ThreadPoolExecutor(len(calls) + 1) as pool,
         ):
             write_tree(self.tree, root / "agent")
             lines = [stack.enter_context(Line(root, self.patience, over, cancel)) for _ in calls]
-            sandboxed = pool.submit(_sandbox().run, self._job(root, lines), over)
+            sandboxed = pool.submit(sandbox.run, self._job(root, lines), over)
             sandboxed.add_done_callback(lambda _: over.set())
             talks = [pool.submit(line.talk, *call) for line, call in zip(lines, calls, strict=True)]
             try:
@@ -46,6 +48,10 @@ class Cell:
                 over.set()
             sandboxed.result()
         return endings
+
+    def _standing(self, limits: Limits) -> AbstractContextManager[Sandbox]:
+        """Ready before an agent's patience is counted."""
+        return nullcontext(_sandbox())
 
     def _job(self, root: Path, lines: Sequence[Line]) -> Job:
         python = own_python()
@@ -56,7 +62,7 @@ class Cell:
             Path("/arena"),
             {"PYTHONHASHSEED": "0"},
             Grants(readable=(_HOST, *_interpreter()), hidden=self.hidden),
-            Limits(seconds=7 * 86400, output_mb=4, disk_mb=512),  # patience ends it long before
+            _LIMITS,
         )
 
 

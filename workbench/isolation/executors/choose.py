@@ -22,6 +22,11 @@ def choose_executor(name: str | None = None, jobs: int | None = None) -> Executo
         from workbench.isolation.executors.on_ray import RayExecutor
 
         return RayExecutor(address or None, jobs)
+    if name == "modal":
+        require_extra("modal")
+        from workbench.isolation.modal import ModalExecutor
+
+        return ModalExecutor(jobs)
     raise SandboxError(
         f"There is no executor called {name!r}.", "Choose from local, ray, ray:HOST:PORT and modal."
     )

@@ -1,0 +1,186 @@
+"""Run one job in a container elsewhere, with standard input and output as its only way home.
+
+    python -c "$(cat courier.py)"
+
+Each frame is a line of JSON, [kind, name, size], and then that many bytes. The other end is
+workbench/isolation/modal/line.py, which trusts nothing that is sent from here.
+"""
+
+import json
+import os
+import shlex
+import shutil
+import signal
+import socket
+import stat
+import subprocess
+import sys
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+from queue import SimpleQueue
+from threading import Lock, RLock, Thread
+
+CHUNK = 1 << 16
+SECONDS_OF_SILENCE = 300  # after which the other end is taken to be gone
+SPEAKING = Lock()
+
+
+def send(kind, name="", data=b""):
+    with SPEAKING:
+        sys.stdout.buffer.write(json.dumps([kind, name, len(data)]).encode() + b"\n" + data)
+        sys.stdout.buffer.flush()
+
+
+def background(function, *arguments):
+    (thread := Thread(target=function, args=arguments, daemon=True)).start()
+    return thread
+
+
+def pump(kind, name, read):
+    with suppress(OSError):
+        while chunk := read(CHUNK):
+            send(kind, name, chunk)
+
+
+class Courier:
+    def __init__(self):
+        self.tree, self.stamps, self.copying = Path(), {}, RLock()
+        self.channels, self.numbers = {}, count()
+
+    def on_tree(self, name, _):
+        self.tree = Path(name)
+        self.tree.mkdir(parents=True, exist_ok=True)
+
+    def on_file(self, name, data, mode=0o644):
+        with self.copying:
+            path = self.tree / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.unlink(missing_ok=True)
+            path.write_bytes(data)
+            path.chmod(mode)
+            if not name.startswith("/"):
+                self.stamps[name] = stamp(path.lstat())
+
+    def on_executable(self, name, data):
+        self.on_file(name, data, 0o755)
+
+    def on_gone(self, name, _):
+        with self.copying:
+            (self.tree / name).unlink(missing_ok=True)
+            self.stamps.pop(name, None)
+
+    def on_program(self, name, data):
+        """The image's own program stands in for the one at that path at home."""
+        if not os.path.lexists(name):
+            program = shlex.quote(shutil.which(data.decode()))
+            self.on_executable(name, f'#!/bin/sh\nexec {program} "$@"\n'.encode())
+
+    def on_pipe(self, name, _):
+        os.mkfifo(self.tree / name)
+        pipe = os.fdopen(os.open(self.tree / name, os.O_RDWR), "r+b", buffering=0)
+        if name.endswith(".up"):
+            background(pump, "data", name, pipe.read)
+        else:
+            self.open_channel(name, pipe.write, pipe.close)
+
+    def on_socket(self, name, _):
+        listener, path = socket.socket(socket.AF_UNIX), Path(name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        listener.bind(f"/proc/self/fd/{os.open(path.parent, os.O_RDONLY)}/{path.name}")
+        listener.listen()
+        background(self.accept, listener, name)
+
+    def on_data(self, name, data):
+        self.channels[name].put(data)
+
+    def on_close(self, name, _):
+        self.channels.pop(name).put(b"")
+
+    def on_run(self, command, data):
+        background(self.run, command, json.loads(data))
+
+    def on_ping(self, *_):
+        pass
+
+    def open_channel(self, name, write, close):
+        """With a queue, so that one reader who has stopped holds up no other."""
+
+        def deliver():
+            with suppress(OSError):
+                for data in iter(queue.get, b""):
+                    write(data)
+                close()
+
+        queue = self.channels[name] = SimpleQueue()
+        background(deliver)
+
+    def accept(self, listener, path):
+        while True:
+            background(self.carry, listener.accept()[0], path, str(next(self.numbers)))
+
+    def carry(self, caller, path, name):
+        with caller:
+            self.open_channel(name, caller.sendall, lambda: caller.shutdown(socket.SHUT_WR))
+            self.report_changes()  # whoever is called will read the tree
+            send("open", name, os.fsencode(path))
+            pump("data", name, caller.recv)
+            send("close", name)
+
+    def run(self, command, environment):
+        status = 126
+        try:
+            streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+            job = subprocess.Popen(
+                ["/bin/sh", "-c", command],
+                cwd=self.tree,
+                env={"HOME": "/root", "LANG": "C.UTF-8", **os.environ, **environment},
+                stdin=subprocess.DEVNULL,
+                start_new_session=True,
+                **streams,
+            )
+            pumps = [background(pump, "output", n, getattr(job, n).read1) for n in streams]
+            status = job.wait()
+            with suppress(ProcessLookupError):
+                os.killpg(job.pid, signal.SIGKILL)
+            for thread in pumps:
+                thread.join(1)
+            self.report_changes()
+        finally:
+            send("exit", str(status))
+
+    def report_changes(self):
+        with self.copying:
+            before, self.stamps = self.stamps, dict(self.plain_files())
+            for name in before.keys() - self.stamps.keys():
+                send("gone", name)
+            for name, found in self.stamps.items():
+                if before.get(name) != found:
+                    kind = "executable" if found[0] & stat.S_IXUSR else "file"
+                    with suppress(OSError):
+                        send(kind, name, (self.tree / name).read_bytes())
+
+    def plain_files(self):
+        for folder, subfolders, names in os.walk(self.tree):
+            subfolders[:] = set(subfolders) - {"__pycache__", ".git"}
+            for path in (Path(folder, name) for name in names):
+                with suppress(OSError):
+                    if stat.S_ISREG((status := path.lstat()).st_mode):
+                        yield str(path.relative_to(self.tree)), stamp(status)
+
+
+def stamp(status):
+    return status.st_mode, status.st_size, status.st_ctime_ns
+
+
+def main():
+    courier = Courier()
+    send("ready")
+    signal.alarm(SECONDS_OF_SILENCE)
+    for line in sys.stdin.buffer:
+        signal.alarm(SECONDS_OF_SILENCE)
+        kind, name, size = json.loads(line)
+        getattr(courier, f"on_{kind}")(name, sys.stdin.buffer.read(size))
+
+
+main()
