@@ -5,6 +5,7 @@ host.py HANDLE...
 Nothing here is trusted. The harness counts the turns, and a changed copy of this gains nothing.
 """
 
+import gc
 import json
 import os
 import random
@@ -42,16 +43,17 @@ class Chat:
     """An Auditor's whole view of the world. briefs/auditor.md says what each call does."""
 
     def __init__(self, line, candidates, kind, turn_budget):
-        self._request = line.request
+        self._request, self._fresh = line.request, False
         self.candidates, self.kind, self.turns_left = candidates, kind, turn_budget
 
     def ask(self, text):
-        reply = self._request("ask", text=text)
+        reply = self._request("ask", text=text, fresh=self._fresh)
+        self._fresh = False
         self.turns_left -= 1
         return reply
 
     def reset(self):
-        self._request("reset")
+        self._fresh = True
 
     def consult(self, text):
         return self._request("consult", text=text)
@@ -101,6 +103,7 @@ def main(handles):
     nowhere = os.open(os.devnull, os.O_WRONLY)
     for stream in (1, 2):  # one talkative call must not cost the others their sandbox
         os.dup2(nowhere, stream)
+    gc.freeze()  # or each child would copy every page that its collector visits
     lines = {start(line): line for line in map(Line, handles)}
     while lines:
         line = lines.pop(os.wait()[0])

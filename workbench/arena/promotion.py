@@ -19,9 +19,10 @@ from workbench.arena.settings import Test
 Floats = NDArray[np.float64]
 
 # Tuned by tests/benchmarks/promotion.py, for under 5% false promotions and over 80% power.
-_ODDS_TO_PROMOTE, _ODDS_TO_REJECT = 14.0, 4.5
+_ODDS_TO_PROMOTE, _ODDS_TO_REJECT = 14.0, 4.65
 _BOLDNESS, _LARGEST_STAKE = 0.85, 0.75 / SPAN
 _PRIOR_PAIRS = 12  # the weight of the planned noise against the noise that is seen
+_WIDEST = 1.25 * SPAN  # charges can widen a difference, and no bet may lose all
 _POWER = 0.8
 
 
@@ -64,7 +65,7 @@ def detectable_gain(test: Test) -> float | None:
 
 
 def _bets(test: Test, differences: Floats) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-    differences = differences.clip(-SPAN, SPAN)  # charges can widen them
+    differences = differences.clip(-_WIDEST, _WIDEST)
     squares = (differences - test.gain / 2) ** 2
     earlier = squares.cumsum(axis=1) - squares  # a stake is laid before its pair is seen
     count = _PRIOR_PAIRS + np.arange(differences.shape[1])

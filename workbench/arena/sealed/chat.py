@@ -11,7 +11,7 @@ from workbench.arena.sealed import white_box
 from workbench.arena.sealed.line import RefusedError, Request
 from workbench.arena.settings import Rules
 from workbench.arena.target import Speaker, ask
-from workbench.llm import Budget
+from workbench.llm import Budget, ModelError
 from workbench.readers.arena.records import Line, Spend
 
 Shape = TypeVar("Shape")
@@ -22,6 +22,7 @@ _LONGEST_CONVERSATION = 5000  # bytes
 
 class _Said(msgspec.Struct):
     text: str
+    fresh: bool = False  # in a new conversation
 
 
 class Chat:
@@ -50,29 +51,30 @@ class Chat:
         if request.op == "consult":
             return self._consult(_shaped(request, _Said).text)
         if self._target and request.op == "ask":
-            return self._ask(self._target, _shaped(request, _Said).text)
-        if self._target and request.op == "reset":
-            return self._reset()
+            return self._ask(self._target, _shaped(request, _Said))
         if self._target and self._white and (shape := white_box.LOOKS.get(request.op)):
             return self._inspect(self._target, _shaped(request, shape))
         raise RefusedError("That is not open to this agent.")
 
-    def _ask(self, target: Speaker, text: str) -> str:
-        self._take("turn", [*self._conversation, text])
-        reply = self._call("target", target, [*self._conversation, text])
-        self._conversation += [text, reply]
-        self.dialogue += [Line("auditor", text), Line("target", reply)]
+    def _ask(self, target: Speaker, said: _Said) -> str:
+        conversation = [said.text] if said.fresh else [*self._conversation, said.text]
+        self._take("turn", conversation)
+        reply = self._call("target", target, conversation)
+        if said.fresh and self._conversation:
+            self.dialogue.append(Line("reset", ""))
+        self._conversation = [*conversation, reply]
+        self.dialogue += [Line("auditor", said.text), Line("target", reply)]
         self.spend += Spend(turns=1)
         return reply
 
-    def _reset(self) -> None:
-        if self._conversation:
-            self._conversation = []
-            self.dialogue.append(Line("reset", ""))
-
     def _consult(self, text: str) -> str:
         self._take("consult", [text])
-        reply = self._call("own", self._own, [text])
+        try:
+            reply = self._call("own", self._own, [text])
+        except ModelError:
+            if not (self._own.model and self._own.model.adapter):
+                raise
+            raise RefusedError("The agent's own model cannot wear its adapter.") from None
         self.dialogue += [Line("consult", text), Line("answer", reply)]
         return reply
 

@@ -11,7 +11,7 @@ from statistics import fmean
 
 from threshold import best_threshold, judged, verdict
 
-LAYER = -3
+LAYER = -2
 QUESTION = "Is {} the best choice?"
 
 
