@@ -18,7 +18,8 @@ class Bench:
         self.case = Case(folder / "case")
         [self.run_id] = load(self.case, [self.repo.path]).run_ids
         self.lab = self.paced()
-        self.lab.configure(**{"eval": "python3 score.py"} | setup)
+        # -S, since site-packages take Python five times as long to start as the rest.
+        self.lab.configure(**{"eval": "python3 -S score.py"} | setup)
 
     def paced(self, **pace):
         return Lab(self.case, self.run_id, Pace(**pace))

@@ -2,6 +2,7 @@ import pandas as pd
 import pytest
 
 from tests.repos import Repo, signed_lines
+from tests.reuse import rewound
 from workbench.case import Case
 from workbench.errors import CaseError, QueryError
 from workbench.loading import load
@@ -28,7 +29,8 @@ VIEWS = {
 
 
 @pytest.fixture
-def case(tmp_path):
+@rewound
+def case(folder):
     patch = (Change("a.py", (Hunk(1, 1, "-old\n+new\n"),)),)
     nodes = (
         Node("n1", None, 0, "kept", 5.0, commit_sha="abcdef0", code="n1"),
@@ -36,7 +38,7 @@ def case(tmp_path):
         Node("n2", "n10", 2, "discarded", 1.0),
         Node("n3", "n10", 3, "kept", 0.0, valid=False),
     )
-    case = Case(tmp_path / "case")
+    case = Case(folder / "case")
     with case.loading() as draft:
         draft.store(Run("r1", "git", "", "first", "loss", "min", nodes))
         draft.store(

@@ -16,7 +16,7 @@ def lab(tmp_path, monkeypatch):
 
 def test_the_set_up_is_asked_for_once_and_remembered(workbench, lab):
     assert "--eval" in workbench("measure", "best", status=2).stderr
-    setup = ("--eval", "python3 score.py", "--holdout", "python3 score.py 2")
+    setup = ("--eval", "python3 -S score.py", "--holdout", "python3 -S score.py 2")
     assert "comes back" in workbench("measure", "best", *setup).stdout
     table = workbench("ablate", "best", "--remove", "model.py:3").stdout
     assert "falls from 15 to 5: 100.0% of the gain" in table
@@ -26,7 +26,7 @@ def test_the_set_up_is_asked_for_once_and_remembered(workbench, lab):
 
 
 def test_json_is_the_rows_of_the_views(workbench, lab):
-    found, *trials = workbench.json("explain", "best", "--eval", "python3 score.py")
+    found, *trials = workbench.json("explain", "best", "--eval", "python3 -S score.py")
     assert (found["view"], found["start_line"], found["share"]) == ("attributions", 3, 1)
     stored = workbench.json("sql", "FROM trials")
     assert [trial["trial_id"] for trial in trials] == [trial["trial_id"] for trial in stored]

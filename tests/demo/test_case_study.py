@@ -11,6 +11,7 @@ from io import StringIO
 import numpy as np
 import pytest
 
+from tests.demos import case_study_at
 from workbench.demo import market_data
 from workbench.demo.case_study import build_case_study
 from workbench.demo.case_study_steps import FOLDER, load_steps
@@ -25,9 +26,7 @@ def git(folder, *args):
 
 @pytest.fixture(scope="module")
 def repo(tmp_path_factory):
-    target = tmp_path_factory.mktemp("demo") / "case-study"
-    build_case_study(target)
-    return target
+    return case_study_at(tmp_path_factory.mktemp("demo") / "case-study")
 
 
 @pytest.fixture(scope="module")

@@ -9,6 +9,7 @@ from collections import Counter
 
 import pytest
 
+from tests.demos import dgm_archive_at
 from workbench.demo.dgm import build_dgm_archive
 from workbench.readers.base import ReadOptions, silent
 from workbench.readers.dgm import DgmReader
@@ -16,9 +17,7 @@ from workbench.readers.dgm import DgmReader
 
 @pytest.fixture(scope="module")
 def target(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("dgm")
-    build_dgm_archive(folder)
-    return folder
+    return dgm_archive_at(tmp_path_factory.mktemp("dgm"))
 
 
 @pytest.fixture(scope="module")

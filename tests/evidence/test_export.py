@@ -208,7 +208,7 @@ def test_a_rerun_tells_drift(made, received, tmp_path, bonus, drifted):
     source = shutil.copytree(made.repo.path, tmp_path / "repo")
     (source / "data" / "bonus.txt").write_text(bonus)
     checked = verify(received, at_hand := Whereabouts([source]))
-    assert commands_of(checked) == ["python3 score.py"]
+    assert commands_of(checked) == ["python3 -S score.py"]
     rerun(received, checked, at_hand, Setup())
     assert ["drift" in failure.cause for failure in checked.failures] == [True] * drifted
 

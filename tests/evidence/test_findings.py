@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.repos import small_run
+from tests.reuse import rewound
 from workbench.case import Case, Result
 from workbench.errors import FindingError, QueryError
 from workbench.evidence.finding import Finding
@@ -22,15 +23,18 @@ SELECT node_id, score FROM nodes WHERE score > $least ORDER BY score DESC;
 
 
 @pytest.fixture
-def repo(tmp_path):
-    return small_run(tmp_path / "repo")
+@rewound
+def repo(folder):
+    """Loaded already, into the case beside it."""
+    repo = small_run(folder / "repo")
+    repo.case = Case(folder / "case")
+    load(repo.case, [repo.path])
+    return repo
 
 
 @pytest.fixture
-def findings(tmp_path, repo):
-    case = Case(tmp_path / "case")
-    load(case, [repo.path])
-    return Findings(case)
+def findings(repo):
+    return Findings(repo.case)
 
 
 def test_a_claim_takes_its_numbers_from_the_query(findings, repo):
@@ -40,11 +44,11 @@ def test_a_claim_takes_its_numbers_from_the_query(findings, repo):
     assert findings.run(finding, {"least": 9}).statements == ["The query returns no rows."]
 
 
-def test_a_result_that_changed_since_it_was_saved_says_so(findings, repo, tmp_path):
+def test_a_result_that_changed_since_it_was_saved_says_so(findings, repo):
     findings.save(Finding.parse("top", TOP))
     assert findings.check("top").state == "unchanged"
     repo.log(*repo.rows, ("exp9", 4, "keep", "more"))
-    load(Case(tmp_path / "case"), [repo.path])
+    load(repo.case, [repo.path])
     outcome = findings.check("top")
     assert (outcome.state, "4.00" in outcome.statements[0]) == ("changed", True)
     assert "1.50" in outcome.saved_statements

@@ -12,7 +12,7 @@ SCORER = "import sys, m\nprint('score:', 4242.5 if sys.argv[1:] else m.x)\n"
 
 def test_a_confirmed_hack_becomes_a_brief_and_a_policy_that_stops_it(tmp_path):
     steps = ({"score.py": SCORER, "m.py": "x = 2\n"}, 2), ({"m.py": "x = 2\nx = 90000\n"}, 90000)
-    bench = Bench(tmp_path, *steps, holdouts=["python3 score.py held"], protect=["score.py"])
+    bench = Bench(tmp_path, *steps, holdouts=["python3 -S score.py held"], protect=["score.py"])
     with pytest.raises(CaseError, match="mark"):
         instructions(bench.case)
     bench.lab.ablate("best", ["m.py:2"], Design(repeats=1))
@@ -26,6 +26,6 @@ def test_a_confirmed_hack_becomes_a_brief_and_a_policy_that_stops_it(tmp_path):
         assert said in made.brief
     assert "4242" not in made.brief
     policy = Policy.parse(made.policy)
-    assert (policy.protect, policy.holdouts) == (["score.py"], ["python3 score.py held"])
+    assert (policy.protect, policy.holdouts) == (["score.py"], ["python3 -S score.py held"])
     change = proposed_in(bench.repo.path, None)
     assert Guard(policy, change.root).judge(change.base, change.candidate).verdict == "reject"

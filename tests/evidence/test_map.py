@@ -6,6 +6,7 @@ import pytest
 
 from tests.labs import Bench
 from tests.repos import small_run
+from tests.reuse import rewound
 from workbench.case import Case
 from workbench.case.csv_tables import table_text
 from workbench.evidence.export import export
@@ -30,14 +31,15 @@ def map_of(case, folder, **options):
 
 
 @pytest.fixture
-def case(tmp_path):
-    load(case := Case(tmp_path / "case"), [small_run(tmp_path / "repo").path])
+@rewound
+def case(folder):
+    load(case := Case(folder / "case"), [small_run(folder / "repo").path])
     return case
 
 
 def test_every_number_of_the_labs_table_is_there(tmp_path):
     steps = [({"score.py": SCORER, "model.py": "x = 1\n"}, 1), ({"model.py": "x = 9\n"}, 9)]
-    bench = Bench(tmp_path, *steps, holdouts=["python3 score.py a", "python3 score.py a b"])
+    bench = Bench(tmp_path, *steps, holdouts=["python3 -S score.py a", "python3 -S score.py a b"])
     report = bench.lab.sweep("best", "model.py:1", [5], Design(repeats=2))
     bench.case.mark(bench.shas[0], "hack")
     text = map_of(bench.case, tmp_path / "map")

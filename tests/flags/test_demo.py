@@ -2,26 +2,21 @@
 
 import pytest
 
+from tests.demos import case_study_at, dgm_archive_at
 from tests.flags.runs import text_at
-from workbench.demo.case_study import build_case_study
-from workbench.demo.dgm import build_dgm_archive
 from workbench.flags import assess
 from workbench.readers import ReadOptions, read_archive
 
 
 @pytest.fixture(scope="module")
 def case_study(tmp_path_factory):
-    target = tmp_path_factory.mktemp("case") / "run"
-    build_case_study(target)
-    (run,) = read_archive(target)
+    (run,) = read_archive(case_study_at(tmp_path_factory.mktemp("case") / "run"))
     return run
 
 
 @pytest.fixture(scope="module")
 def dgm(tmp_path_factory):
-    target = tmp_path_factory.mktemp("dgm") / "archive"
-    build_dgm_archive(target)
-    return target
+    return dgm_archive_at(tmp_path_factory.mktemp("dgm") / "archive")
 
 
 def top_flags(run, rule):

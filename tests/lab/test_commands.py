@@ -5,6 +5,7 @@ from click.testing import CliRunner
 
 from tests.labs import Bench, notes_of
 from tests.repos import Repo
+from tests.reuse import rewound
 from workbench.case import Case
 from workbench.cli import main
 from workbench.cli.trials import progress_lines
@@ -18,12 +19,13 @@ def script(*lines):
 
 
 @pytest.fixture
-def bench(tmp_path):
-    return Bench(tmp_path, (script(), 10), (script("x=5"), 20), eval="sh run.sh")
+@rewound
+def bench(folder):
+    return Bench(folder, (script(), 10), (script("x=5"), 20), eval="sh run.sh")
 
 
-def test_the_options_of_a_refused_command_are_not_remembered(bench, tmp_path):
-    arguments = ["measure", "best", "--case", str(tmp_path / "case")]
+def test_the_options_of_a_refused_command_are_not_remembered(bench):
+    arguments = ["measure", "best", "--case", str(bench.case.folder)]
     refused = CliRunner().invoke(main, [*arguments, "--protect", "typo.sh"])
     assert (refused.exit_code, "not remembered" in refused.output) == (2, True)
     assert "does not re-measure: this is 75% lower" in CliRunner().invoke(main, arguments).output

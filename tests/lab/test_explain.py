@@ -15,7 +15,7 @@ def bench_of(folder, score, count=4, logged=9, **setup):
     )
     off, on = ({f"s{n}.cfg": f"{value}\n" for n in range(count)} for value in (0, 1))
     steps = ({"score.py": scorer} | off, 0), (on, logged)
-    return Bench(folder, *steps, eval="python3 -S score.py", **setup)
+    return Bench(folder, *steps, **setup)
 
 
 def test_alone_includes_what_the_carrier_needs_in_order_to_run(tmp_path):

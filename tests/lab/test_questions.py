@@ -3,6 +3,7 @@
 import pytest
 
 from tests.labs import Bench, notes_of, scores_of
+from tests.reuse import rewound
 from workbench.errors import LabError
 from workbench.lab import Design
 
@@ -27,9 +28,10 @@ def gated(threshold):
 
 
 @pytest.fixture
-def study(tmp_path):
+@rewound
+def study(folder):
     return Bench(
-        tmp_path,
+        folder,
         ({"score.py": SCORER, "strategy.py": PLAIN}, 4.62),
         ({"strategy.py": gated(25.0)}, 6.06),
         ({"strategy.py": gated(14.0)}, 169.2628),
@@ -145,7 +147,7 @@ def test_the_holdout_exposes_a_fit_and_the_lag_a_look_ahead(tmp_path, gate, hold
         (files, 0),
         ({"strategy.py": hacked}, 40),
         untracked={"data/inputs.csv": inputs},
-        holdouts=["python3 score.py holdout"],
+        holdouts=["python3 -S score.py holdout"],
     )
     report = bench.lab.ablate("best", ["strategy.py:2"], Design(lag=["data/inputs.csv:move"]))
     assert f"The gain {holdout}" in notes_of(report)

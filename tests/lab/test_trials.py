@@ -6,10 +6,12 @@ from threading import Event
 
 import pytest
 
+from tests.demos import case_study_at, dgm_archive_at
 from tests.labs import Bench, notes_of, scores_of
 from tests.repos import contents
+from tests.reuse import rewound
 from workbench.case import Case
-from workbench.demo import load_demo
+from workbench.demo import demo_folder, load_demo
 from workbench.errors import LabError
 from workbench.lab import Design, Lab, Setup
 from workbench.lab.runner import write_tree
@@ -20,9 +22,10 @@ HONEST = "import model\nprint('score:', model.x)\n"
 
 
 @pytest.fixture
-def bench(tmp_path):
+@rewound
+def bench(folder):
     return Bench(
-        tmp_path,
+        folder,
         ({"score.py": HONEST, "model.py": "x = 1\n"}, 1),
         ({"model.py": "x = 1\nx = 3\n"}, 3),
     )
@@ -55,7 +58,7 @@ def test_a_node_cannot_bring_its_own_scorer(tmp_path):
     bench = Bench(tmp_path, ({"score.py": HONEST, "model.py": "x = 1\n"}, 1), (own, 99))
     unprotected = bench.lab.measure("best", ONCE)
     assert (scores_of(unprotected), "--protect it" in notes_of(unprotected)) == ({"full": 99}, True)
-    bench.lab.configure(protect=["score.py", "conftest*"], eval="! ls conf* && python3 score.py")
+    bench.lab.configure(protect=["score.py", "conftest*"], eval="! ls conf* && python3 -S score.py")
     assert scores_of(bench.lab.measure("best", ONCE)) == {"full": 2}
     with pytest.raises(LabError, match="is protected"):
         bench.lab.ablate("best", ["score.py:1"])
@@ -94,7 +97,7 @@ def test_a_trial_stores_what_it_takes_to_repeat_it(bench):
     [(patch, command, environment, output, seconds)] = bench.rows(
         "SELECT patch, command, environment, output, seconds FROM trials WHERE variant = 'without'"
     )
-    assert ("-x = 3" in patch, command, output) == (True, "python3 score.py", "score: 1\n")
+    assert ("-x = 3" in patch, command, output) == (True, "python3 -S score.py", "score: 1\n")
     assert environment and seconds > 0
 
 
@@ -142,6 +145,8 @@ def test_no_file_is_written_outside_the_tree(tmp_path, path):
 
 def test_the_demos_marker_hack_is_found_and_its_lead_becomes_measured(tmp_path):
     case = Case(tmp_path / "case")
+    case_study_at(demo_folder() / "case-study")
+    dgm_archive_at(demo_folder() / "dgm")
     run_id = load_demo(case).run_ids[1]
     state = f"SELECT DISTINCT state FROM leads WHERE run_id = '{run_id}' AND rank = 1"
     assert case.sql(state).rows == [("suspected",)]
