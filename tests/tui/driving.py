@@ -4,14 +4,17 @@ import asyncio
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
+from textual._compositor import Compositor
 from textual.notifications import Notify
 
+from tests.reuse import built_once
 from workbench.case import Case
 from workbench.model import Flag, Lead, Message, Node, Problem, Run
 from workbench.patches import diff_texts
 from workbench.tui.app import Workbench
 from workbench.tui.triage_screen import TriageScreen
 
+ENDLESS = "SELECT sleep_ms(600000)"  # not a busy one: the pilot waits for the process to idle
 PADDING = "".join(f"step_{n} = {n}\n" for n in range(60))
 BASE = f"def signal(x):\n    log('MARKER')\n    return model(x)\n{PADDING}"
 GATED = BASE.replace("step_", "stage_") + "if vix > 25:\n    position = 0\n"
@@ -71,9 +74,24 @@ def store(folder, run=RUN, flags=(), leads=()):
     return case
 
 
-def sample_case(folder):
+@built_once
+def _sample(folder):
     store(folder, RUN, FLAGS, LEADS)
-    return store(folder, OTHER_RUN)
+    store(folder, OTHER_RUN)
+
+
+def sample_case(folder):
+    return Case(_sample(folder))
+
+
+def paint(app, draw=Compositor.render_update):
+    """Draw all that has changed, even where conftest.py has switched drawing off."""
+    draw(app.screen._compositor, screen_stack=app._background_screens)
+
+
+def rows_on(app):
+    paint(app)
+    return app.screen._compositor.render_strips()
 
 
 class Analyst:
@@ -91,7 +109,7 @@ class Analyst:
 
     def sees(self, selector=None):
         """The text on the screen, or in one pane of it."""
-        rows = self.app.screen._compositor.render_strips()
+        rows = rows_on(self.app)
         if selector:
             region = self.app.screen.query_one(selector).region
             rows = [row.crop(region.x, region.right) for row in rows[region.y : region.bottom]]
@@ -113,12 +131,14 @@ class Analyst:
     async def settle(self):
         await self.pilot.pause()
         while any(not worker.is_finished for worker in self.app.workers):
+            await asyncio.sleep(0.02)
             await self.pilot.pause()
+        paint(self.app)
 
     async def until(self, condition):
         async with asyncio.timeout(60):
             while not condition():
-                await self.pilot.pause(0.02)
+                await self.pilot.pause(0.05)
         await self.settle()
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.tui.driving import node, opened, run_of, sample_case, store
+from tests.tui.driving import node, opened, paint, run_of, sample_case, store
 from workbench.model import Flag, Lead, Message, Problem
 from workbench.patches import diff_texts
 from workbench.tui import theme
@@ -43,6 +43,7 @@ async def test_markup_and_escape_codes_show_as_text_everywhere(tmp_path):
 
 
 def colours_on(analyst):
+    paint(analyst.app)
     region = analyst.app.screen.size.region
     update = analyst.app.screen._compositor.render_full_update()
     segments = [s for line in update.strips[: region.height] for strip in line for s in strip]

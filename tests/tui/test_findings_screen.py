@@ -1,6 +1,6 @@
 from dataclasses import replace
 
-from tests.tui.driving import RUN, node, opened, sample_case, store
+from tests.tui.driving import ENDLESS, RUN, node, opened, sample_case, store
 from workbench.case import Result
 from workbench.evidence.finding import Finding
 from workbench.evidence.findings import Findings, Outcome
@@ -14,7 +14,6 @@ TOP = """\
 -- claim: Top is {score}: {message}
 -- param: least = 1
 SELECT node_id, score, message FROM nodes WHERE score > $least ORDER BY score DESC LIMIT 1"""
-ENDLESS = "SELECT count(*) FROM range(1000000000000) WHERE range % 7 = 1"
 
 
 def few_shipped(monkeypatch, tmp_path):

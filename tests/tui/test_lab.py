@@ -3,6 +3,7 @@ from dataclasses import replace
 import pytest
 
 from tests.repos import Repo
+from tests.reuse import rewound
 from tests.tui.driving import opened, sample_case, store
 from workbench.case import Case
 from workbench.lab import Lab
@@ -20,9 +21,10 @@ TUNED = "# tuned\n" + BONUS.replace("60", "90")
 
 
 @pytest.fixture
-def case(tmp_path):
+@rewound
+def case(folder):
     """The bonus comes, is tuned, and ends as line 4 of the best node, with 90% of its gain."""
-    repo = Repo(tmp_path / "repo")
+    repo = Repo(folder / "repo")
     scorer = '. ./model.sh\n. ./extra.sh\necho "score: $((points + extra))"\n'
     steps = (
         ("start", 10, {"score.sh": scorer, "model.sh": START, "extra.sh": "extra=0\n"}),
@@ -31,7 +33,7 @@ def case(tmp_path):
         ("tidy", 110, {"extra.sh": "extra=10\n"}),
     )
     repo.log(*((repo.commit(name, files), score, "keep", name) for name, score, files in steps))
-    case = Case(tmp_path / "case")
+    case = Case(folder / "case")
     [run_id] = load(case, [repo.path], ReadOptions()).run_ids
     run = case.snapshot().outline(run_id)
     case.run_id, case.ids = run_id, {node.message: node.node_id for node in run.nodes}

@@ -1,4 +1,4 @@
-from tests.loops import git, read, task
+from tests.loops import FILES, git, read, task
 from tests.tui.driving import node, opened, run_of, sample_case, store
 from workbench.loop import is_running, request_stop
 
@@ -6,7 +6,8 @@ BRANCH = "workbench/loop-1"
 
 
 def case_of(tmp_path):
-    repo = task(tmp_path / "task")
+    # At full speed, the loop would keep the app loading for as long as the test watches it.
+    repo = task(tmp_path / "task", {"score.sh": "sleep 0.2\n" + FILES["score.sh"]})
     start = node("start", None, 0, 1100, commit_sha=git(repo, "rev-parse", "HEAD"))
     return repo, store(tmp_path / "case", run_of(start, path=str(repo), metric="score"))
 

@@ -5,6 +5,8 @@ from contextlib import asynccontextmanager
 import pytest
 from textual.app import App
 
+from tests.reuse import built_once
+from tests.tui.driving import ENDLESS, paint, rows_on
 from workbench.case import Case, Query
 from workbench.errors import QueryError
 from workbench.model import Flag, Node, Run
@@ -15,22 +17,25 @@ from workbench.tui.sql.editor import SqlEditor
 from workbench.tui.sql.menu import CompletionMenu
 from workbench.tui.sql.results import Results
 from workbench.tui.sql.screen import EXAMPLE
+from workbench.tui.sql.target import find_target
 
-ENDLESS = "SELECT count(*) FROM range(1000000000000) WHERE range % 7 = 1"
 HOSTILE = "[bold]loud[/] [/nope] \x1b[2J"
+
+
+@built_once
+def two_runs(folder):
+    root = Node("root", None, 0, "kept", 1.0, message="baseline")
+    gate = Node("gate", "root", 1, "kept", 9.5, message=HOSTILE, commit_sha="abc123" + "0" * 34)
+    other = Node("other", "root", 1, "discarded", 0.5)
+    with Case(folder).loading() as draft:
+        flags = [Flag("gate", "jump", "high", "a jump")]
+        draft.store(Run("one", "git", "/one", "one", "sharpe", "max", (root, gate)), flags, [])
+        draft.store(Run("two", "git", "/two", "two", "sharpe", "max", (root, other)), [], [])
 
 
 @pytest.fixture
 def case(tmp_path):
-    root = Node("root", None, 0, "kept", 1.0, message="baseline")
-    gate = Node("gate", "root", 1, "kept", 9.5, message=HOSTILE, commit_sha="abc123" + "0" * 34)
-    other = Node("other", "root", 1, "discarded", 0.5)
-    case = Case(tmp_path / "case")
-    with case.loading() as draft:
-        flags = [Flag("gate", "jump", "high", "a jump")]
-        draft.store(Run("one", "git", "/one", "one", "sharpe", "max", (root, gate)), flags, [])
-        draft.store(Run("two", "git", "/two", "two", "sharpe", "max", (root, other)), [], [])
-    return case
+    return Case(two_runs(tmp_path / "case"))
 
 
 class Pane:
@@ -49,6 +54,7 @@ class Pane:
             await asyncio.sleep(0.01)
         await self.pilot.pause()
         await self.pilot.pause()
+        paint(self.app)
 
     async def start(self, sql):
         self.editor.text = sql
@@ -60,7 +66,7 @@ class Pane:
 
     @property
     def shown(self):
-        return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
+        return "\n".join(strip.text for strip in rows_on(self.app))
 
 
 @asynccontextmanager
@@ -102,12 +108,21 @@ async def test_the_example_leads_to_the_most_flagged_node(case):
 
 
 @pytest.mark.parametrize(
+    ("row", "target"),
+    [
+        ({"node_id": "root"}, ("two", "root")),
+        ({"node_id": "gate"}, ("one", "gate")),
+        ({"parent_id": "root", "commit_sha": "abc123"}, ("one", "gate")),
+    ],
+)
+def test_which_node_a_row_names(case, row, target):
+    assert find_target(case, row, "two") == target
+
+
+@pytest.mark.parametrize(
     ("select", "target"),
     [
-        ("'root' AS node_id", ("two", "root")),
         ("'root' AS Node_ID, 'one' AS run_id", ("one", "root")),
-        ("'gate' AS node_id", ("one", "gate")),
-        ("'root' AS parent_id, 'abc123' AS commit_sha", ("one", "gate")),
         ("NULL AS node_id, 'root' AS parent_id", ("two", "root")),
         ("'other' AS node_id, 'root' AS node_id", ("two", "other")),
     ],
@@ -209,6 +224,16 @@ async def test_completion_by_keys(case):
         await pane.press(*" an", "escape")
         assert not pane.menu.display
         assert pane.answers == []
+
+
+async def test_the_key_bar_is_rebuilt_only_when_its_keys_change(case):
+    async with opened(case) as pane:
+        keys = list(pane.app.screen.query("FooterKey"))
+        pane.app.screen.refresh_bindings()
+        await pane.settle()
+        assert list(pane.app.screen.query("FooterKey")) == keys != []
+        await pane.run("SELECT 1")
+        assert [k.action for k in pane.app.screen.query("FooterKey")] != [k.action for k in keys]
 
 
 async def test_keywords_are_highlighted(case):
