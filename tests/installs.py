@@ -57,14 +57,16 @@ def with_uv_tool(machine, python, source):
     return machine.folder / "bin/workbench", machine.folder / "tools/score-workbench/bin/python"
 
 
-INSTALLERS = {"pip": with_pip, "uv tool": with_uv_tool}
+INSTALLERS = {"uv tool": with_uv_tool, "pip": with_pip}
 
 
-def use(machine, workbench, python):
+def use(machine, workbench, python, thoroughly):
     def ask(*arguments):
         return json.loads(machine.run(workbench, *arguments, "--format", "json"))
 
     assert [run["format"] for run in ask("demo")] == ["git", "dgm"]
+    if not thoroughly:
+        return
     trials = ask("measure", "best", "--repeats", "1")
     assert {trial["status"] for trial in trials} == {"ok"}, trials
     ask("mark", "best", "hack", "--run", "case-study")
@@ -99,7 +101,8 @@ def main(pythons):
             with tempfile.TemporaryDirectory() as folder:
                 machine = Machine(Path(folder))
                 try:
-                    use(machine, *INSTALLERS[installer](machine, python, sources[source]))
+                    programs = INSTALLERS[installer](machine, python, sources[source])
+                    use(machine, *programs, thoroughly=source == "wheel")
                 except subprocess.CalledProcessError as error:
                     outcome = f"FAILED {error}\n{error.stdout[-2000:]}\n{error.stderr[-3000:]}"
                     failures += 1

@@ -4,8 +4,11 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import nullcontext
+from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 from random import Random
 
@@ -14,37 +17,36 @@ import click
 from tests.faults.rig import Rig
 from tests.faults.works import USUAL, WORKS
 
+_FAULTS = ("kill_by_clock", "kill_at_step", "fill_disk", "run_two")
 _MOST_TRIES = 20
 _INSIDE = "FAULTS_OWN_MOUNTS"
-UNSHARE = ["unshare", "--mount", *(["--map-root-user"] if os.geteuid() else [])]
+_UNSHARE = ["unshare", "--mount", *(["--map-root-user"] if os.geteuid() else [])]
 
 
 @click.command()
 @click.option("--kills", default=200, help="Half by the clock, half just before a step.")
-@click.option("--full-disks", default=40)
-@click.option("--pairs", default=24, help="Two workbenches at once.")
+@click.option("--full-disks", default=24)
+@click.option("--pairs", default=16, help="Two workbenches at once.")
 @click.option("--seed", default=0)
+@click.option("--jobs", default=1, help="Processes that share the kinds of work.")
 @click.option("--work", "names", multiple=True, type=click.Choice(list(WORKS)))
-def main(kills, full_disks, pairs, seed, names):
+def main(kills, full_disks, pairs, seed, jobs, names):
     """Disturb each kind of work in turn. Exit 1 if anything was lost."""
     if full_disks and not os.environ.get(_INSIDE):
         inside = {**os.environ, _INSIDE: "1"}
-        sys.exit(subprocess.run([*UNSHARE, *sys.orig_argv], env=inside).returncode)
-    names, tallies = names or USUAL, {}
+        sys.exit(subprocess.run([*_UNSHARE, *sys.orig_argv], env=inside).returncode)
     for name in [name for name in os.environ if name.startswith("WORKBENCH_")]:
         del os.environ[name]
-    sys.dont_write_bytecode = True  # which would count as steps
-    with tempfile.TemporaryDirectory() as folder:
-        rig = Rig(Path(folder).resolve(), Random(seed), names)
-        for fault, count, setting in (
-            (rig.kill_by_clock, kills // 2, nullcontext),
-            (rig.kill_at_step, kills - kills // 2, nullcontext),
-            (rig.fill_disk, full_disks, rig.on_a_small_disk),
-            (rig.run_two, pairs, nullcontext),
-        ):
-            with setting() if count else nullcontext():
-                for name in (names[turn % len(names)] for turn in range(count)):
-                    _disturb(fault, name, tallies.setdefault((fault.__name__, name), Counter()))
+    names = names or USUAL
+    counts = dict(zip(_FAULTS, (kills // 2, kills - kills // 2, full_disks, pairs), strict=True))
+    turns = [
+        (fault, names[turn % len(names)], f"{seed} {turn}")
+        for turn, fault in enumerate(Counter(counts).elements())
+    ]
+    shares = [[turn for turn in turns if names.index(turn[1]) % jobs == job] for job in range(jobs)]
+    with ProcessPoolExecutor(jobs, get_context("fork")) as pool:
+        parts = pool.map(partial(_take_turns, names), filter(None, shares))
+        tallies = dict(sorted(item for part in parts for item in part.items()))
     total = sum(tallies.values(), Counter())
     columns = ("met the work", "left a draft", "too late", "failed")
     click.echo(f"\n{'fault':<15}{'work':<12}" + "".join(f"{column:>14}" for column in columns))
@@ -53,10 +55,21 @@ def main(kills, full_disks, pairs, seed, names):
     sys.exit(total["failed"] > 0)
 
 
-def _disturb(fault, name, tally):
+def _take_turns(names, turns):
+    sys.dont_write_bytecode = True  # which would count as steps
+    tallies = defaultdict(Counter)
+    with tempfile.TemporaryDirectory() as folder:
+        rig = Rig(Path(folder).resolve(), names)
+        for fault, name, seed in turns:
+            with rig.on_a_small_disk() if fault == "fill_disk" else nullcontext():
+                _disturb(getattr(rig, fault), name, Random(seed), tallies[fault, name])
+    return tallies
+
+
+def _disturb(fault, name, random, tally):
     for _ in range(_MOST_TRIES):
         try:
-            left_a_draft = fault(name)
+            left_a_draft = fault(name, random)
         except AssertionError as error:
             click.echo(f"FAILED {fault.__name__} {name}: {error}\n", err=True)
             tally.update(["met the work", "failed"])

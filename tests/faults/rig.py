@@ -28,33 +28,33 @@ class Undisturbed:
 class Rig:
     """Each fault returns None if it came too late to meet the work, else whether it cut a write."""
 
-    def __init__(self, folder, random, names):
+    def __init__(self, folder, names):
         adopt_orphans()
-        self._random, self._names = random, names
+        self._names = names
         self._place, self._template = folder / "place", folder / "template"
         self._undisturbed = {}
         (self._place / "tmp").mkdir(parents=True)
         self._earlier = self._finish(works.set_up)
         shutil.copytree(self._place, self._template)
 
-    def kill_by_clock(self, name):
+    def kill_by_clock(self, name, random):
         usual = self._start_afresh(name)
         victim = Workbench(self._place, WORKS[name].do)
-        victim.kill_after(self._random.uniform(0, usual.seconds))
+        victim.kill_after(random.uniform(0, usual.seconds))
         if not victim.killed:
             usual.seconds = victim.require_success().seconds
         return self._recover(name, victim) if _killed_at_work(victim) else None
 
-    def kill_at_step(self, name):
-        step = self._random.randrange(self._start_afresh(name).steps)
+    def kill_at_step(self, name, random):
+        step = random.randrange(self._start_afresh(name).steps)
         victim = Workbench(self._place, WORKS[name].do, die_at_step=step).wait()
         if not victim.killed:
             victim.require_success()
         return self._recover(name, victim) if victim.killed else None
 
-    def fill_disk(self, name):
+    def fill_disk(self, name, random):
         usual = self._start_afresh(name)
-        pages = int(math.exp(self._random.uniform(0, math.log(usual.pages + 1)))) - 1
+        pages = int(math.exp(random.uniform(0, math.log(usual.pages + 1)))) - 1
         with (self._place / "ballast").open("wb") as ballast:
             if size := max(0, shutil.disk_usage(self._place).free - pages * _PAGE):
                 os.posix_fallocate(ballast.fileno(), 0, size)
@@ -69,14 +69,14 @@ class Rig:
         self._finish(lambda _tell: self._require_kept([victim]))  # while the disk is still full
         return self._recover(name, victim)
 
-    def run_two(self, name):
+    def run_two(self, name, random):
         """Beside any other work. Half of the time, that other one is killed."""
-        rival = self._random.choice([name, *self._names])
+        rival = random.choice([name, *self._names])
         seconds = self._start_afresh(rival).seconds
         self._start_afresh(name)
         one, other = (Workbench(self._place, WORKS[each].do) for each in (name, rival))
-        if self._random.random() < 0.5:
-            other.kill_after(self._random.uniform(0, seconds))
+        if random.random() < 0.5:
+            other.kill_after(random.uniform(0, seconds))
         else:
             other.wait()
         for each in (one.wait(), other):
