@@ -2,10 +2,10 @@
 
 from collections import OrderedDict, deque
 from collections.abc import Callable, Generator, Hashable, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import islice
-from threading import Condition, Thread
+from threading import Lock
 from typing import Any, TypeVar
 
 import torch
@@ -37,16 +37,17 @@ class Batcher:
         self._run, self._capacity = run, capacity
         self._waiting: deque[_Job] = deque()
         self._results: OrderedDict[Hashable, Future[Any]] = OrderedDict()
-        self._change = Condition()
-        Thread(target=self._serve, name="local model", daemon=True).start()
+        self._lock = Lock()
+        # Python waits for it at exit. A daemon thread that is stopped inside torch aborts.
+        self._worker = ThreadPoolExecutor(1, "local model")
 
     def result(self, key: Hashable, steps: Steps[T], size: int) -> T:
         """Jobs with the same key, past or in flight, are computed once."""
-        with self._change:
+        with self._lock:
             if key not in self._results:
+                self._worker.submit(self._serve)
                 self._waiting.append(job := _Job(key, steps, size, next(steps)))
                 self._results[key] = job.result
-                self._change.notify()
             self._results.move_to_end(key)
             future: Future[T] = self._results[key]
             if len(self._results) > _REMEMBERED:
@@ -56,15 +57,14 @@ class Batcher:
     def _serve(self) -> None:
         running: list[_Job] = []
         with torch.inference_mode():
-            while True:
-                self._admit(running)
+            while running := self._joined(running):
                 running = self._step(running)
 
-    def _admit(self, running: list[_Job]) -> None:
-        with self._change:
-            self._change.wait_for(lambda: running or self._waiting)
+    def _joined(self, running: list[_Job]) -> list[_Job]:
+        with self._lock:
             while self._waiting and (not running or self._fit([*running, self._waiting[0]])):
                 running.append(self._waiting.popleft())
+        return running
 
     def _fit(self, jobs: Sequence[_Job]) -> bool:
         rows = sum(query.last for job in jobs for query in job.queries)
@@ -91,6 +91,6 @@ class Batcher:
         return not job.result.done()
 
     def _fail(self, job: _Job, error: Exception) -> None:
-        with self._change:
+        with self._lock:
             self._results.pop(job.key, None)
         job.result.set_exception(error)
