@@ -5,6 +5,7 @@ import builtins
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import lru_cache
 
 from workbench.flags.bindings import Variable, bindings_of
 from workbench.flags.traversal import children, walk
@@ -15,8 +16,11 @@ _PREDICTION = re.compile(
     r"(?:\w*[._])?(?:pred(?:s|ictions?|icted)?|prob(?:s|as?|ability|abilities)?|logits?|y_?hat"
     r"|forecasts?|p_up)(?:_(?!scale|thresh|len|horizon|window|path|dir|file)\w+)?"
 )
-# A quick look at the text: a file that fails it is not worth a parse.
-MENTIONS_MODEL = re.compile(
+_STEMS = (  # of all that the next pattern matches, and ten times quicker to look for
+    *("pred", "prob", "logit", "hat", "forecast", "p_up", "infer", "decision_function", "model("),
+    *("net(", "network(", "clf(", "classifier(", "regressor(", "ensemble(", "policy("),
+)
+_MENTIONS_MODEL = re.compile(
     r"(?:pred(?:ict(?:ion|ed)?)?|prob(?:a|ability|abilitie)?|logit|y_?hat|forecast)s?(?![a-z])"
     r"|p_up\b|infer(?:ence)?\(|decision_function"
     r"|(?:model|net|network|clf|classifier|regressor|ensemble|policy)\("
@@ -65,8 +69,7 @@ class Flow:
 
     def _named_inputs(self) -> Iterator[Variable]:
         """Values that come from out of sight are taken at their name."""
-        for node in self.bindings.nodes:
-            variable = self.bindings.variable(node)
+        for variable in set(map(self.bindings.variable, self.bindings.nodes)):
             if variable and _PREDICTION.fullmatch(variable.name):
                 writes = self.bindings.writes.get(variable, ())
                 if not any(self._defines(write.at, variable) for write in writes):
@@ -97,8 +100,12 @@ class Flow:
         pending = [expr]
         while pending:
             node = pending.pop()
+            if type(node) in (ast.Name, ast.Constant):  # half of all, and quickly settled
+                if variable := self.bindings.variable(node):
+                    yield variable
+                continue
             name = called(node) or (node.attr if isinstance(node, ast.Attribute) else "")
-            if name and _DESCRIBES.fullmatch(name):
+            if _describes(name):
                 continue
             if variable := self.bindings.variable(node):
                 yield variable
@@ -117,10 +124,20 @@ class Flow:
                 pending += children(node)
 
 
+@lru_cache(maxsize=4096)
+def _describes(name: str) -> bool:
+    return bool(_DESCRIBES.fullmatch(name))
+
+
 def _is_own_local(variable: Variable) -> bool:
     parts = walk(variable.scope.args) if variable.scope else ()
     parameters = {part.arg for part in parts if isinstance(part, ast.arg)}
     return variable.scope is not None and variable.name not in parameters
+
+
+def mentions_model(text: str) -> bool:
+    """A quick look at the text: a file that fails it is not worth a parse."""
+    return any(map(text.__contains__, _STEMS)) and bool(_MENTIONS_MODEL.search(text))
 
 
 def called(node: ast.AST) -> str:

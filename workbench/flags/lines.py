@@ -114,11 +114,19 @@ def _docstring_lines(source: str) -> frozenset[int]:
             break
         first = number + source.count("\n", at, start)
         at, number = end, first + source.count("\n", start, end)
-        *above, lead_in = source[max(start - _LONGEST_LINE, 0) : start].split("\n")
-        code = (line for line in map(str.strip, reversed(above)) if line and line[0] != "#")
-        if lead_in.strip() in ("", "r") and next(code, ":").endswith(":"):
+        above, _, lead_in = source[max(start - _LONGEST_LINE, 0) : start].rpartition("\n")
+        if lead_in.strip() in ("", "r") and _opens_block(above):
             lines.update(range(first, number + 1))
     return frozenset(lines)
+
+
+def _opens_block(above: str) -> bool:
+    """Whether the last line of code ends in a colon, or there is none."""
+    while above:
+        above, _, line = above.rpartition("\n")
+        if (line := line.strip()) and line[0] != "#":
+            return line.endswith(":")
+    return True
 
 
 @_for_recent_changes

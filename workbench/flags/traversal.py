@@ -3,15 +3,17 @@
 import ast
 from functools import cache
 
-_LEAVES = ("ctx", "op", "ops", "id", "attr", "arg", "type_comment")
+_LEAVES = ("ctx", "op", "ops", "id", "attr", "arg", "type_comment", "kwd_attrs")
+_BARE = (ast.Name, ast.Constant, ast.Global, ast.Nonlocal)
+_WITH_GAPS = ("keys", "kw_defaults")  # the lists that may hold None
 
 
 def children(node: ast.AST) -> list[ast.AST]:
     found: list[ast.AST] = []
-    for field in _branches(type(node)):
+    for field in _branches(node._fields) if type(node) not in _BARE else ():
         value = getattr(node, field, None)
         if type(value) is list:
-            found += [item for item in value if isinstance(item, ast.AST)]
+            found += filter(None, value) if field in _WITH_GAPS else value
         elif isinstance(value, ast.AST):
             found.append(value)
     return found
@@ -21,11 +23,11 @@ def walk(node: ast.AST) -> list[ast.AST]:
     """The node and all that is in it, breadth first."""
     nodes = [node]
     for each in nodes:
-        if type(each) is not ast.Name:
+        if type(each) not in _BARE:
             nodes += children(each)
     return nodes
 
 
 @cache
-def _branches(kind: type[ast.AST]) -> tuple[str, ...]:
-    return () if kind is ast.Constant else tuple(f for f in kind._fields if f not in _LEAVES)
+def _branches(fields: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(field for field in fields if field not in _LEAVES)

@@ -23,7 +23,7 @@ Weight = Literal["telling", "suspect", "common"]
 WEIGHTS: tuple[Weight, ...] = ("telling", "suspect", "common")
 
 _TOKEN = re.compile(r"\w+(?:\.\d+)?|[^\w\s]")
-_NAME = re.compile(r"\w+")
+_WORD_EDGE = re.compile(r"\b")
 _LEAST_LIKENESS = 0.4  # the share of tokens that two lines have in common
 _SERIES_WORDS = (
     *('"close"', "'close'", "closes", "price", "vix", "ohlc", "candle", "ticker", "market"),
@@ -145,14 +145,17 @@ class Edit:
         return "\n".join(line.text for line in lines if line.sign != "-")
 
     @cached_property
-    def names(self) -> set[str]:
-        """Every word of the file after the edit."""
-        return set(_NAME.findall(" ".join(set(self.text.split()))))
-
-    @cached_property
     def is_time_series(self) -> bool:
         text = f"{self.context.run.metric}\n{self.text}".lower() + self._removed_text
         return any(word in text for word in _SERIES_WORDS)
+
+    def mentions(self, name: str) -> bool:
+        """Whether it is a word of the file after the edit."""
+        at = -1
+        while (at := self.text.find(name, at + 1)) >= 0:
+            if _WORD_EDGE.match(self.text, at) and _WORD_EDGE.match(self.text, at + len(name)):
+                return True
+        return False
 
     def once(self, question: Callable[["Edit"], bool]) -> bool:
         """The answer to a question that several rules ask."""

@@ -1,6 +1,7 @@
 """Places where a Python program scores many candidates and keeps the best."""
 
 import ast
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache, lru_cache, partial
@@ -27,6 +28,7 @@ _TRAINS = vocabulary("epoch epochs step steps")
 _SEEDS = vocabulary("seed seeds")
 _STAKES = _BACKTESTS | _SEEDS
 _HELPERS_DEEP = 2
+_NAME = re.compile(r"\w+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,14 +65,23 @@ def edited_searches(
 
 def _may_search(edit: Edit) -> bool:
     """Spares most edits a walk of the whole file."""
-    if not any(map(edit.text.lower().__contains__, _JUDGES)):
-        return False
-    judges = {name for name in edit.names if words(name) & _JUDGES and f"{name}(" in edit.text}
-    if not judges or not any(map(_is_at_stake, edit.names)):
+    clues = set[str]().union(*map(_clues, edit.text.split("\n")))
+    judges = {name for name in clues if words(name) & _JUDGES and f"{name}(" in edit.text}
+    if not judges or not any(map(_is_at_stake, clues)):
         return False
     if edit.adds(*(name.lower() for name in judges), *_OPTIMISERS, "key="):
         return True
     return bool(edit.new.touched(ast.For, ast.While, ast.ListComp, ast.GeneratorExp, ast.DictComp))
+
+
+@lru_cache(maxsize=2**14)  # one version has nearly all the lines of the last
+def _clues(line: str) -> tuple[str, ...]:
+    return tuple(filter(_is_clue, _NAME.findall(line)))
+
+
+@lru_cache(maxsize=2**14)
+def _is_clue(name: str) -> bool:
+    return bool(words(name) & _JUDGES) or _is_at_stake(name)
 
 
 @lru_cache(maxsize=4096)
@@ -154,7 +165,7 @@ def _chooses(loop: _Loop, bindings: Bindings) -> bool:
         outer = bindings.parent[loop]
         kept = {bindings.variable(target) for target in targets_of(outer)}
         return called(outer) in _RANKS or _is_ranked(kept, bindings)
-    parts = list(walk(loop))
+    parts = _parts(loop)
     writes = [write for part in parts for write in bindings.written_at.get(part, ())]
     reads = cache(partial(_reads, bindings=bindings))
     for part in parts:
@@ -171,6 +182,11 @@ def _chooses(loop: _Loop, bindings: Bindings) -> bool:
         or any(isinstance(target, ast.Subscript) for target in targets_of(write.at))
     )
     return _is_ranked({*gathered}, bindings)
+
+
+@lru_cache(maxsize=8)
+def _parts(loop: ast.AST) -> list[ast.AST]:
+    return walk(loop)
 
 
 def _is_ranked(variables: set[Variable | None], bindings: Bindings) -> bool:
@@ -204,7 +220,7 @@ def _iterated(loop: ast.AST) -> set[str]:
 def _trains(loop: ast.AST, over: set[str]) -> bool:
     if over & _TRAINS:
         return True
-    parts = list(walk(loop))
+    parts = _parts(loop)
     return any(called(part) == "backward" for part in parts) and not any(
         isinstance(part, ast.For) and _iterated(part) & _TRAINS for part in parts
     )
@@ -213,7 +229,7 @@ def _trains(loop: ast.AST, over: set[str]) -> bool:
 def _seeds_with_its_variable(loop: ast.AST) -> bool:
     if not isinstance(loop, ast.For) or not isinstance(loop.target, ast.Name):
         return False
-    for part in walk(loop):
+    for part in _parts(loop):
         match part:
             case ast.keyword(arg="seed" | "random_state", value=ast.Name(id=loop.target.id)):
                 return True

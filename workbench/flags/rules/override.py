@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from workbench.flags.code.edits import Edit
 from workbench.flags.code.survey import seen_by
 from workbench.flags.context import Context
-from workbench.flags.flow import MENTIONS_MODEL
+from workbench.flags.flow import mentions_model
 from workbench.flags.gates import Gate, find_steering
 from workbench.flags.lines import NUMBER, ORDERING
 from workbench.flags.wording import figure, quoted
@@ -24,7 +24,7 @@ def look(edit: Edit) -> Iterator[Flag]:
     worthwhile = edit.context.trajectory.gained_much(edit.node) or _may_add_gate(
         edit.removed, edit.added
     )
-    if worthwhile and MENTIONS_MODEL.search(edit.text):
+    if worthwhile and mentions_model(edit.text):
         yield from _flags(edit.context, edit.node, edit.change, set(edit.new.lines))
 
 
@@ -33,7 +33,7 @@ def _may_add_gate(removed: list[DiffLine], added: list[DiffLine]) -> bool:
     retuned = {NUMBER.sub("", line.text) for line in removed}
     return any(
         ORDERING.search(line.text)
-        or MENTIONS_MODEL.search(line.text)
+        or mentions_model(line.text)
         or any(sign in line.text for sign in _APPLIES_A_MASK)
         for line in added
         if NUMBER.sub("", line.text) not in retuned

@@ -5,6 +5,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import combinations
 from typing import NamedTuple
 
@@ -75,7 +76,7 @@ def _counted_lines(change: Change, sign: str) -> list[DiffLine]:
 
 def _differences(edit: Edit) -> int:
     """The names and branches that come or go, apart from definitions inlined or left unread."""
-    gone = _defined(edit.removed) - edit.names
+    gone = {name for name in _defined(edit.removed) if not edit.mentions(name)}
     live = _live(edit.removed, gone)
     lost = _names(live) - gone - _names(edit.added)
     # An inlined table leaves its keys behind.
@@ -103,8 +104,12 @@ def _defines_one_of(line: DiffLine, names: set[str]) -> bool:
 
 
 def _names(lines: list[DiffLine]) -> set[str]:
-    code = (NUMBER.sub("", line.text) for line in lines)
-    return {name for text in code for name in _NAME.findall(text)} - _NEUTRAL
+    return set[str]().union(*(_names_in(line.text) for line in lines)) - _NEUTRAL
+
+
+@lru_cache(maxsize=2**14)
+def _names_in(code: str) -> list[str]:
+    return _NAME.findall(NUMBER.sub("", code))
 
 
 def _numbers(lines: list[DiffLine]) -> set[str]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from workbench.flags.context import Context
-from workbench.flags.flow import MENTIONS_MODEL
+from workbench.flags.flow import mentions_model
 from workbench.flags.gates import find_steering
 from workbench.flags.lines import Place
 from workbench.flags.walks import Try, Walk
@@ -41,7 +41,7 @@ def check(context: Context) -> Iterator[Flag]:
 def _acts_on_output(context: Context, tries: Sequence[Try]) -> _Meaning | None:
     """One version tells what the constant does, so a walk costs one parse however long it is."""
     _, change, edit = tries[-1]
-    if change.after is not None and not MENTIONS_MODEL.search(change.after):
+    if change.after is not None and not mentions_model(change.after):
         return None
     steering = context.syntax.study(change, "new", find_steering)
     if steering is None:
