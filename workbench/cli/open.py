@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -39,10 +40,12 @@ def command(
     if paths or as_json or not has_terminal():
         _load_and_show(case, paths, options, follow, as_json)
         return
-    with starting_up():
+    # DuckDB opens the case on another core while Textual is imported.
+    with ThreadPoolExecutor(1) as aside, starting_up():
+        opened = aside.submit(case.snapshot)
         from workbench.tui import run_app
-    if case.exists():
-        locate.remember(case.folder)
+    opened.result()
+    locate.remember(case.folder)
     run_app(case)
 
 

@@ -10,28 +10,27 @@ import subprocess
 import sys
 import termios
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from statistics import fmean, median
 from time import perf_counter
 
-from tests.benchmarks.speed.measure import Cost, Row, quickest
+from tests.benchmarks.speed.measure import Cost, Row
 from workbench.case import Case
 
 _EMPTY_APP = "from textual.app import App; App().run()"
 _ROWS, _COLUMNS = 50, 160
 _ANY_FRAME = re.compile(rb"\x1b\[%d;1H" % _ROWS)  # the last row is being drawn
 _CASE_FRAME = re.compile(rb"4 Diff")  # the triage screen, which comes with its leads and node
-_PRESSES = 40
+_STARTS, _PRESSES = 5, 40
 _QUIET_SECONDS = 0.25
 _KEYS = {"j in the leads": (b"1", b"j"), "j in the lineage": (b"2", b"j"), "c": (b"2", b"c")}
 
 
 def rows(bench):
-    empty = quickest(partial(_first_frame, bench, _ANY_FRAME, "-c", _EMPTY_APP), most=7)
+    empty = _first_frame(bench, _ANY_FRAME, "-c", _EMPTY_APP)
     for archive in (*bench.archives("git"), *(a for a in bench.real if a.format == "openevolve")):
-        opening = partial(_first_frame, bench, _CASE_FRAME, *_open(_loaded(bench, archive)))
-        yield Row("first screen", archive.label, quickest(opening, 7, 8), empty, 1.5)
+        opening = _first_frame(bench, _CASE_FRAME, *_open(_loaded(bench, archive)))
+        yield Row("first screen", archive.label, opening, empty, 1.5)
     if bench.sizes:
         largest = bench.generated("git", bench.sizes[-1])
         small, large = (_presses(bench, run) for run in (bench.generated("git", 100), largest))
@@ -51,8 +50,12 @@ def _open(case):
 
 
 def _first_frame(bench, frame, *arguments):
-    with _terminal(bench, *arguments) as terminal:
-        return terminal.until(frame)
+    """The quickest of several starts. The first may have bytecode to compile."""
+    costs = []
+    for _ in range(_STARTS):
+        with _terminal(bench, *arguments) as terminal:
+            costs.append(terminal.until(frame))
+    return min(costs[1:], key=lambda cost: cost.wall)
 
 
 def _presses(bench, archive):

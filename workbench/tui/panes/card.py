@@ -70,7 +70,8 @@ class NodeCard(Widget):
             gravest.setdefault(flag.rule, flag.severity)
         for rule, severity in gravest.items():
             text.append(f"{marks.SEVERITY[severity]} {one_line(rule)}  ", severity)
-        text = text or Text.assemble(("No flags.  ", "muted"))
+        none = "No flags.  " if self.triage.view.stored else "Not flagged yet.  "
+        text = text or Text.assemble((none, "muted"))
         if given := self.triage.opinions.get(node.node_id):
             text.append(f"a model's opinion (R): {wording.gist(given[0])}", "muted")
         return text
