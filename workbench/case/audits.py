@@ -52,7 +52,8 @@ _observed = attrgetter(*(field.name for field in fields(Observation)))  # all fi
 def write_audit(
     connection: Connection, run_id: str, observations: Sequence[Observation], audit: Audit
 ) -> None:
-    append(connection, run_id, {"observations": map(_observed, observations)})
+    if observations:
+        append(connection, run_id, {"observations": map(_observed, observations)})
     insert(connection, "stored.progress", [(run_id, *astuple(audit))])
 
 

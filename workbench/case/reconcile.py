@@ -35,7 +35,7 @@ def reconcile(fresh: Run, snapshot: Snapshot, journal: Journal) -> Run:
 
 def _identify(fresh: Run, snapshot: Snapshot) -> tuple[str, Run | None]:
     """The id to store the run under, and the earlier load of it, if there is one."""
-    known = {run.run_id for run in snapshot.runs()}
+    known = {run_id for (run_id,) in snapshot.rows("SELECT run_id FROM stored.runs")}
     if fresh.run_id not in known:
         for former in known.intersection(fresh.former_ids):
             stored = snapshot.outline(former)

@@ -41,9 +41,13 @@ class Snapshot:
 
     def runs(self) -> list[Run]:
         """Every run, without its nodes."""
+        return self._runs("true")
+
+    def _runs(self, where: str, *parameters: str) -> list[Run]:
         rows = self.rows(
             "SELECT run_id, format, path, name, metric, direction, basis, note, origin"
-            " FROM stored.runs ORDER BY position"
+            f" FROM stored.runs WHERE {where} ORDER BY position",
+            *parameters,
         )
         return [
             replace(Run(*row), basis=basis, note=note, origin=json.loads(origin))
@@ -52,7 +56,7 @@ class Snapshot:
 
     def outline(self, run_id: str, node_ids: Sequence[str] | None = None) -> Run:
         """A run and its nodes, or only some, without their metrics, changes or messages."""
-        run = next((run for run in self.runs() if run.run_id == run_id), None)
+        run = next(iter(self._runs("run_id = ?", run_id)), None)
         if run is None:
             raise CaseError(f"The case holds no run {run_id}.")
         nodes = tuple(self._nodes(run_id, node_ids))

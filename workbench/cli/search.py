@@ -17,7 +17,8 @@ def command(case: Case, text: str, run: str | None, as_json: bool) -> None:
     snapshot = case.snapshot()
     rows = []
     for run_id in (found.run_id for found in case.runs(run)):
-        matches = snapshot.search(run_id, text)
+        if not (matches := snapshot.search(run_id, text)):
+            continue
         rows += [
             (run_id, node.node_id, node.status, node.score, node.message.partition("\n")[0])
             for node in snapshot.outline(run_id).nodes

@@ -19,8 +19,9 @@ def rows(bench):
         return
     real = [archive for archive in bench.real if archive.format == "transcripts"]
     sizes = (size for size in bench.sizes if size <= _MOST_MESSAGES)
+    ours, theirs = bench.scratch / "ours", bench.scratch / "theirs"
+    _scout(bench, bench.generated("transcripts", 200), theirs)  # compiles it
     for archive in (*real, *(bench.generated("transcripts", size) for size in sizes)):
-        ours, theirs = bench.scratch / "ours", bench.scratch / "theirs"
         cost = quickest(partial(_workbench, bench, archive, ours))
         baseline = quickest(partial(_scout, bench, archive, theirs), most=2, seconds=20)
         found = len(json.loads(ours.read_text())), theirs.read_text().split()[-1]

@@ -73,7 +73,8 @@ def _with_metric(
     usable, errors = [], []
     for log in logs:
         try:
-            work_out_objective(log.found.log, ReadOptions(metric=metric))
+            if metric or not log.found.log.measures:  # else it has one, and asking takes time
+                work_out_objective(log.found.log, ReadOptions(metric=metric))
             usable.append(log)
         except ArchiveError as error:
             errors.append(error)
