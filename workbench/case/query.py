@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import shutil
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
@@ -94,32 +94,50 @@ class Query:
 
     @contextmanager
     def _session(self, writable: str | None = None) -> Iterator[Connection]:
-        with database.connect(file := self._folder / database.FILE_NAME) as connection:
-            Journal(self._folder).copy_into(connection, self._sql)
+        with _prepared(self._folder, [self._sql], writable) as connection:
             try:
-                connection.execute(database.script("views.sql"))
-            except database.DAMAGE as error:
-                raise database.unreadable(file, error) from error
-            confine(connection, writable)
-            try:
-                require_one_read(connection, self._sql)
                 self._connection = connection
                 if self._cancelled:
                     raise duckdb.InterruptException
                 yield connection
-            except duckdb.InterruptException as error:
-                raise QueryError("The query was cancelled.") from error
-            except duckdb.PermissionException as error:
-                raise QueryError("A query can read the case, but no other file.") from error
-            except duckdb.Error as error:
-                raise QueryError(str(error)) from error
-            except OverflowError as error:
-                raise QueryError(
-                    "The result holds a value too large to hand over.", "Cast it to VARCHAR."
-                ) from error
             finally:
                 with self._closing:
                     self._connection = None
+
+
+def fetch_each(folder: Path, statements: Sequence[str]) -> Iterator[Result]:
+    """In one session, since making the views takes longer than most queries do."""
+    with _prepared(folder, statements, None) as connection:
+        for sql in statements:
+            cursor = connection.execute(sql)
+            yield Result(tuple(column[0] for column in cursor.description), cursor.fetchall())
+
+
+@contextmanager
+def _prepared(
+    folder: Path, statements: Sequence[str], writable: str | None
+) -> Iterator[Connection]:
+    with database.connect(file := folder / database.FILE_NAME) as connection:
+        Journal(folder).copy_into(connection, "\n".join(statements))
+        try:
+            connection.execute(database.script("views.sql"))
+        except database.DAMAGE as error:
+            raise database.unreadable(file, error) from error
+        confine(connection, writable)
+        try:
+            for sql in statements:
+                require_one_read(connection, sql)
+            yield connection
+        except duckdb.InterruptException as error:
+            raise QueryError("The query was cancelled.") from error
+        except duckdb.PermissionException as error:
+            raise QueryError("A query can read the case, but no other file.") from error
+        except duckdb.Error as error:
+            raise QueryError(str(error)) from error
+        except OverflowError as error:
+            raise QueryError(
+                "The result holds a value too large to hand over.", "Cast it to VARCHAR."
+            ) from error
 
 
 def confine(connection: Connection, writable: str | None) -> None:

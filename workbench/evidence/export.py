@@ -11,6 +11,7 @@ from pathlib import Path
 from workbench.case import Case, Result
 from workbench.case.csv_tables import Columns, Tables, table_text
 from workbench.case.frozen import frozen
+from workbench.case.query import fetch_each
 from workbench.errors import ExportError
 from workbench.evidence import claims, manifest
 from workbench.evidence.documents import draw_documents
@@ -69,9 +70,12 @@ def _fill(
     progress("Writing the data")
     reads_messages = any("messages" in text.lower() for text in queries.values())
     columns = {view: dict(pairs) for view, pairs in case.sql(_COLUMNS).rows}
-    for view, kinds in columns.items():
-        sql = _MESSAGES_IN_QUESTION if view == "messages" and not reads_messages else f"FROM {view}"
-        _write(draft / "data" / f"{view}.csv", _redacted_csv(case.sql(sql), kinds, redact))
+    reads = [
+        _MESSAGES_IN_QUESTION if view == "messages" and not reads_messages else f"FROM {view}"
+        for view in columns
+    ]
+    for view, result in zip(columns, fetch_each(case.folder, reads), strict=True):
+        _write(draft / "data" / f"{view}.csv", _redacted_csv(result, columns[view], redact))
     for name, text in queries.items():
         _write(draft / "queries" / f"{name}.sql", text)
     for trial_id, patch in case.sql("SELECT trial_id, patch FROM trials").rows:
