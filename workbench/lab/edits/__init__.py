@@ -1,6 +1,7 @@
 """Pure edits of a tree of files. Nothing here runs code or touches a case."""
 
 from workbench.lab.edits.decomposition import Component, Decomposition
+from workbench.lab.edits.document import differing_paths
 from workbench.lab.edits.lagging import lag
 from workbench.lab.edits.literals import Literal, find_literal, values_taken, with_literal
 from workbench.lab.edits.patching import apply_patch, patch_between, replace_line
@@ -15,6 +16,7 @@ __all__ = [
     "Place",
     "Removal",
     "apply_patch",
+    "differing_paths",
     "find_literal",
     "lag",
     "patch_between",

@@ -12,17 +12,10 @@ from workbench.errors import LabError
 from workbench.lab.edits.place import Place
 from workbench.model import File, Tree
 from workbench.patches import split_lines
+from workbench.readers.files import WIDE_MARKS
 from workbench.text import counted
 
-# UTF-32 first: its little-endian mark starts with UTF-16's.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-    (b"", "utf-8"),
-)
+_MARKS = (*WIDE_MARKS, (codecs.BOM_UTF8, "utf-8"), (b"", "utf-8"))
 _UNDECODED = re.compile("[\udc80-\udcff]+")
 
 

@@ -8,6 +8,7 @@ from statistics import fmean
 from typing import TYPE_CHECKING
 
 from workbench.errors import LabError
+from workbench.lab.edits import differing_paths
 from workbench.lab.guard.contest import Contest, Pairs, contest
 from workbench.lab.guard.reaching import reaches, shadows_a_library
 from workbench.lab.guard.ruling import Check, Result
@@ -18,7 +19,7 @@ from workbench.lab.guard.soundness import (
     unlike_the_base,
     unprinted_limits,
 )
-from workbench.lab.guard.suspects import changed_paths, changes_between, suspects, without
+from workbench.lab.guard.suspects import changes_between, suspects, without
 from workbench.lab.lag import with_lag
 from workbench.lab.runner import Variant
 from workbench.lab.setup import first_unmatched
@@ -62,7 +63,7 @@ class Judgement:
         known = [*self._base, *self._candidate, *self._guard.data.in_tree]
         if (pattern := first_unmatched(self._policy.protect, known)) is not None:
             raise LabError(f"The protected pattern {pattern} matches no file.")
-        changed = changed_paths(self._base, self._candidate)
+        changed = differing_paths(self._base, self._candidate)
         # A new file in place of untracked data would change what the scorer reads.
         touched = [p for p in changed if self._guard.setup.protects(p) or self._shadows_data(p)]
         if touched:

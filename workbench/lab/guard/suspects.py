@@ -14,12 +14,8 @@ from workbench.readers.files import decode
 _MOST_SUSPECTS = 4
 
 
-def changed_paths(base: Tree, candidate: Tree) -> list[str]:
-    return sorted(path for path in {*base, *candidate} if base.get(path) != candidate.get(path))
-
-
 def changes_between(base: Tree, candidate: Tree) -> tuple[Change, ...]:
-    return tuple(_change(path, base, candidate) for path in changed_paths(base, candidate))
+    return tuple(_change(path, base, candidate) for path in edits.differing_paths(base, candidate))
 
 
 def suspects(
