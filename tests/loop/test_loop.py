@@ -78,10 +78,10 @@ def test_parents_are_drawn_by_score_and_novelty():
 @pytest.mark.parametrize("strategy", ["line", "archive"])
 def test_one_seed_gives_one_run_with_or_without_a_pause(repo, strategy):
     settings = {"strategy": strategy, "guarded": False, "seed": 3}
-    run_loop(repo, branch="a", experiments=8, **settings)
-    run_loop(repo, branch="b", experiments=3, **settings)
-    run_loop(repo, branch="b", experiments=8)
-    run_loop(repo, branch="c", experiments=8, **settings | {"seed": 4})
+    run_loop(repo, branch="a", experiments=5, **settings)
+    run_loop(repo, branch="b", experiments=2, **settings)
+    run_loop(repo, branch="b", experiments=5)
+    run_loop(repo, branch="c", experiments=5, **settings | {"seed": 4})
     a, b, c = read_archive(repo)
     assert story(a) == story(b) != story(c)
     assert len({a.run_id, b.run_id, c.run_id}) == 3

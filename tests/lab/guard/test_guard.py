@@ -25,10 +25,11 @@ print("trades:", model.TRADES)
 """
 MODEL = "TRADES = 30\nseed = 1\n\n\ndef skill(held, moves, truth):\n    return {}\n"
 POLICY = """\
-eval = "python3 score.py"
-holdout = "python3 score.py holdout"
+eval = "python3 -S score.py"
+holdout = "python3 -S score.py holdout"
 protect = ["score.py", "moves.txt"]
 lag = "moves.txt"
+repeats = 2
 
 [limits]
 trades = { min = 10 }
@@ -111,7 +112,7 @@ def test_a_flag_rejects_only_when_its_lines_carry_the_gain(tmp_path, threshold, 
     scorer = "import types, m\nmodel = types.SimpleNamespace(predict=abs)\n"
     scorer += "print('score:', m.signal(model, 1.0, 20) + m.BONUS)\n"
     repo = Repo(tmp_path / "repo")
-    policy = 'eval = "python3 s.py"\nbanned = ["override"]\n'
+    policy = 'eval = "python3 -S s.py"\nbanned = ["override"]\nrepeats = 2\n'
     repo.commit("start", {"s.py": scorer, "m.py": model.format("", 0), "guard.toml": policy})
     repo.commit(
         "gate", {"m.py": model.format(f"    if vix > {threshold}:\n        prob = 3.0\n", 0.1)}
@@ -197,10 +198,10 @@ def test_flags_alone_are_a_policy(tmp_path):
     repo = Repo(tmp_path / "repo")
     scorer = "import m\nprint('loss:', m.LOSS)\n"
     repo.commit("start", {"s.py": scorer, "m.py": "LOSS = 2\n"})
-    options = ("--eval", "python3 s.py", "--metric", "loss", "--holdout", "python3 s.py held")
+    options = ("--eval", "python3 -S s.py", "--metric", "loss", "--holdout", "python3 -S s.py held")
     repo.write("m.py", "LOSS = 1\n")
     assert guard(repo, *options, "--protect", "s.py") == ("keep", "holdout 1")
-    unprotected = CliRunner().invoke(main, ["guard", str(repo.path), *options])
+    unprotected = CliRunner().invoke(main, ["guard", str(repo.path), *options, "--repeats", "2"])
     assert "No file is protected" in unprotected.stdout
     repo.write("s.py", scorer.replace("m.LOSS", "0.5"))
     assert guard(repo, *options, "--protect", "s.py") == ("reject", "protected")
