@@ -15,6 +15,7 @@ import socket
 import stat
 import subprocess
 import sys
+import time
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -23,6 +24,7 @@ from threading import Lock, RLock, Thread
 
 CHUNK = 1 << 16
 SECONDS_OF_SILENCE = 300  # after which the other end is taken to be gone
+SECONDS_FOR_LAST_WORDS = 10  # a process that left the job's group can keep a stream open
 SPEAKING = Lock()
 
 
@@ -47,6 +49,7 @@ class Courier:
     def __init__(self):
         self.tree, self.stamps, self.copying = Path(), {}, RLock()
         self.channels, self.numbers = {}, count()
+        self.pumps, self.held_open = [], []
 
     def on_tree(self, name, _):
         self.tree = Path(name)
@@ -80,7 +83,9 @@ class Courier:
         os.mkfifo(self.tree / name)
         pipe = os.fdopen(os.open(self.tree / name, os.O_RDWR), "r+b", buffering=0)
         if name.endswith(".up"):
-            background(pump, "data", name, pipe.read)
+            self.held_open.append(pipe)  # so that the reader meets no end before the job's
+            reader = (self.tree / name).open("rb", buffering=0)
+            self.pumps.append(background(pump, "data", name, reader.read))
         else:
             self.open_channel(name, pipe.write, pipe.close)
 
@@ -139,12 +144,15 @@ class Courier:
                 start_new_session=True,
                 **streams,
             )
-            pumps = [background(pump, "output", n, getattr(job, n).read1) for n in streams]
+            self.pumps += [background(pump, "output", n, getattr(job, n).read1) for n in streams]
             status = job.wait()
             with suppress(ProcessLookupError):
                 os.killpg(job.pid, signal.SIGKILL)
-            for thread in pumps:
-                thread.join(1)
+            for pipe in self.held_open:
+                pipe.close()
+            deadline = time.monotonic() + SECONDS_FOR_LAST_WORDS
+            for thread in self.pumps:
+                thread.join(deadline - time.monotonic())
             self.report_changes()
         finally:
             send("exit", str(status))

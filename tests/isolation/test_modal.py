@@ -1,6 +1,7 @@
 """The real SDK, against a server on the loopback."""
 
 import json
+import os
 from threading import Event, Thread
 
 import pytest
@@ -77,6 +78,18 @@ def test_weights_are_baked_in_and_a_gpu_and_hosts_are_asked_for(modal_server, tr
 def test_limits_hold(modal_server, tree, command, limits, cause):
     assert ModalSandbox("app").run(Job(command, tree, limits=limits)).cause == cause
     assert only(modal_server.sandboxes).terminated
+
+
+def test_pipes_carry_a_jobs_last_words(modal_server, tree):
+    pipes = {}
+    for name in ("call.up", "call.down"):
+        os.mkfifo(tree / name)
+        pipes[name] = os.open(tree / name, os.O_RDWR | os.O_NONBLOCK)
+    os.write(pipes["call.down"], b"ping\n")
+    outcome = ModalSandbox("app").run(Job("head -n 1 call.down | tr i o > call.up", tree))
+    assert (outcome.ending, os.read(pipes["call.up"], 100)) == ("ok", b"pong\n")
+    for pipe in pipes.values():
+        os.close(pipe)
 
 
 def test_a_refusal_says_what_to_do(modal_server, tree, monkeypatch):

@@ -13,7 +13,7 @@ def test_an_agent_reaches_the_grader_and_the_model_and_nothing_else(modal_server
     follow(
         model_server,
         calls("Bash", command="echo RATE = 4 > knob.py; evaluate"),
-        calls("Bash", command=f"cat {__file__}; python -c 'import workbench'"),
+        calls("Bash", command=f"cat {__file__}; python -c 'import workbench.lab'"),
         Says("Turn it to 4"),
     )
     proposal = optimizer("modal:agent").propose(task())
@@ -21,7 +21,7 @@ def test_an_agent_reaches_the_grader_and_the_model_and_nothing_else(modal_server
     assert (proposal.source["knob.py"], proposal.tokens) == (File(b"RATE = 4\n"), 3300)
     graded, looked = results(model_server)
     assert graded.startswith("score: 40")
-    assert "No such file" in looked and "No module named 'workbench'" in looked
+    assert "No such file" in looked and "No module named 'workbench" in looked
     [container] = modal_server.sandboxes.values()
     assert container.app == "workbench-optimizers" and container.terminated
     assert "anthropic==" in modal_server.commands(container.definition)
