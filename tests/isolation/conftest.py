@@ -40,7 +40,7 @@ class Runner:
         return self.sandbox.run(self.job(command, **options), cancel)
 
     def python(self, code, **options):
-        return self(f"python -c {shlex.quote(code)}", **options)
+        return self(f"python -S -c {shlex.quote(code)}", **options)
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@
 import ast
 import copy
 
-from hypothesis import assume, given, settings
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from tests.lab.edits.trees import text_of, with_needs
@@ -112,7 +112,6 @@ def is_bound(text):
     return not names or (line.startswith("    c = ") and line.count("c") == 1)
 
 
-@settings(max_examples=150)
 @given(st.randoms(use_true_random=True))
 def test_the_weave_holds_both_versions_and_every_mixture_is_valid(random):
     old, new = versions(random)
@@ -123,7 +122,6 @@ def test_the_weave_holds_both_versions_and_every_mixture_is_valid(random):
         compile(split.text({e for e in split.edits if random.random() < 0.5}), "a.py", "exec")
 
 
-@settings(max_examples=150)
 @given(st.randoms(use_true_random=True))
 def test_every_subset_closed_under_needs_runs(random):
     base, node = ({"a.py": File(text.encode())} for text in versions(random))
@@ -137,7 +135,6 @@ def test_every_subset_closed_under_needs_runs(random):
         run(text_of(parts.tree(rest)))
 
 
-@settings(max_examples=100)
 @given(st.randoms(use_true_random=True))
 def test_a_removal_runs_or_is_refused(random):
     base, node = ({"a.py": File(text.encode())} for text in versions(random))

@@ -2,14 +2,16 @@ import numpy as np
 import pytest
 
 from workbench.errors import LabError
-from workbench.lab.statistics import Estimate, matching_statistic, paired_bootstrap
+from workbench.lab.statistics import Estimate, bootstrap, matching_statistic, paired_bootstrap
 
 RETURNS = np.random.default_rng(1).normal(0.002, 0.01, 135)
 
 
 def coverage(draw, truth, **options):
     random = np.random.default_rng(0)
-    found = [paired_bootstrap(*draw(random), **options) for _ in range(200)]
+    with pytest.MonkeyPatch.context() as patch:  # the 200 worlds give the power, not the resamples
+        patch.setattr(bootstrap, "_RESAMPLES", 500)
+        found = [paired_bootstrap(*draw(random), **options) for _ in range(200)]
     return np.mean([estimate.low <= truth <= estimate.high for estimate in found])
 
 
