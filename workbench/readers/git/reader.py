@@ -42,12 +42,14 @@ class GitReader:
                     yield read_loop(repository, branch, tip, options)
                 except ArchiveError as error:  # costs that loop, and no other run
                     failures.append(error)
+            runs: list[Run] = []  # read first, so that the history is freed before the flags
             try:
                 if not (loops and options.ref):
-                    yield from _logged_runs(repository, options, progress)
-            except ArchiveError:
+                    runs += _logged_runs(repository, options, progress)
+            except ArchiveError as error:
                 if not loops:
-                    raise
+                    failures.append(error)
+            yield from runs
             if failures:
                 raise failures[0]
 
