@@ -109,26 +109,27 @@ class Journal:
     def rows(self, sql: str, *parameters: object) -> list[Any]:
         if not self._file.exists():
             return []
-        with self._connected() as journal:
+        with self._connected(to_write=False) as journal:
             return journal.execute(sql, parameters).fetchall()
 
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
-        with self._connected() as journal, journal:
+        with self._connected(to_write=True) as journal, journal:
             journal.execute("BEGIN IMMEDIATE")
             yield journal
 
     @contextmanager
-    def _connected(self) -> Iterator[sqlite3.Connection]:
+    def _connected(self, to_write: bool) -> Iterator[sqlite3.Connection]:
         try:
             with closing(sqlite3.connect(self._file, timeout=30, isolation_level=None)) as journal:
                 [version] = journal.execute("PRAGMA user_version").fetchone()
                 refuse_newer(self._file, version, FORMAT_VERSION)
-                names = journal.execute("SELECT name FROM sqlite_master")
-                if _TABLES.keys() - {
-                    name for (name,) in names
-                }:  # so a new table needs no migration
+                names = {name for (name,) in journal.execute("SELECT name FROM sqlite_master")}
+                missing = _TABLES.keys() - names  # so a new table needs no migration
+                if missing and to_write:
                     _create_tables(journal)
+                for name in () if to_write else missing:  # the case may be read-only
+                    journal.execute(f"CREATE TEMP TABLE {name} ({_TABLES[name]})")
                 yield journal
         except sqlite3.Error as error:
             raise CaseError(f"Cannot use the journal {self._file}: {error}") from error
