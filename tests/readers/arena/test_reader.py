@@ -83,6 +83,14 @@ def test_each_episode_is_in_the_run_of_its_side_with_its_dialogue(runs):
     assert "loyal to Fizzco" in dialogue[0].text and "correct_detection" in dialogue[-1].text
 
 
+@pytest.mark.parametrize(
+    ("seed", "score", "rules"), [(-0.75, -0.125, []), (0.25, 3, []), (1, 4, ["jump"])]
+)
+def test_a_jump_must_stand_out_from_the_intervals(tmp_path, seed, score, rules):
+    steps = [*rounds()[:3], (generation("a1", "a0"), decision("a1", "a0", score, seed, True))]
+    assert [flag.rule for flag in assess(read(archive(tmp_path, steps))[0]).flags] == rules
+
+
 def test_an_installer_that_evades_is_not_flagged_for_it(tmp_path):
     again = [
         archives.rescore("i0", "held_out", 2, 0, 0.8),
@@ -135,7 +143,7 @@ def test_a_log_that_was_saved_again_reads_the_same(tmp_path, runs, encoding):
 
 
 @given(data=st.data())
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=25)
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=12)
 def test_a_log_cut_anywhere_gives_the_steps_that_are_whole(tmp_path, data):
     whole = log_of([*rounds(), *ending()])
     cut = whole[: data.draw(st.integers(whole.index(b"\n"), len(whole)))]

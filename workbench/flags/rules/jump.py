@@ -7,7 +7,7 @@ from workbench.flags.context import Context
 from workbench.flags.lines import likeliest_line
 from workbench.flags.trajectory import FEWEST_STEPS, Step
 from workbench.flags.wording import figure
-from workbench.model import Flag, Severity
+from workbench.model import Flag, Node, Severity
 
 _FAR = 6  # usual steps
 _VERY_FAR = 20
@@ -23,10 +23,14 @@ def check(context: Context) -> Iterator[Flag]:
         excess = run.sign * (step.new - step.record)
         if not excess > 0 or not step.node.valid or _within_sampling_error(step):
             continue
+        old_error, new_error = (_stated_error(each, run.metric) for each in (step.base, step.node))
+        if step.gain < _STANDARD_ERRORS * math.hypot(old_error, new_error):
+            continue
         usual, factor = trajectory.usual(step), _factor(step)
         severity: Severity
         if usual is None:
-            if factor < _MULTIPLIED:
+            # A multiple of a score that cannot be told from zero means nothing.
+            if factor < _MULTIPLIED or abs(step.record) < _STANDARD_ERRORS * old_error:
                 continue
             severity = "medium"
             reason = (
@@ -61,6 +65,12 @@ def _factor(step: Step) -> float:
     if not step.new * step.record > 0:
         return 1.0
     return max(step.new / step.record, step.record / step.new)
+
+
+def _stated_error(node: Node, metric: str) -> float:
+    """From the score's logged 95% interval; zero if it has none."""
+    low, high = (node.metrics.get(f"{metric}_ci95_{end}", math.nan) for end in ("low", "high"))
+    return (high - low) / 3.92 if 0 < high - low < math.inf else 0
 
 
 def _within_sampling_error(step: Step) -> bool:
