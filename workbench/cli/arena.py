@@ -97,7 +97,7 @@ def run_rounds(
 @case_option
 def open_arena(folder: Path | None, case_folder: Path | None) -> None:
     """Watch the rounds in DIR, or set up new ones, in the TUI."""
-    from workbench.cli.summary import has_terminal
+    from workbench.cli.output import has_terminal
 
     if not has_terminal():
         raise ArenaError("`arena open` needs a terminal.", "Use `arena run`, then `load`.")

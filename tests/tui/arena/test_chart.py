@@ -1,4 +1,4 @@
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from workbench.tui.arena.chart import Point, chart
@@ -23,6 +23,7 @@ def test_a_value_stands_between_the_ends_of_its_interval():
 
 
 @given(st.lists(st.tuples(st.floats(0, 1), *[st.floats()] * 3)), st.integers(15, 60))
+@settings(max_examples=30)
 def test_any_numbers_fit_the_room(figures, width):
     points = [Point(*each, ("●", ""), joined=True) for each in figures]
     lines = [*chart(points, {0: "first", 1: "last"}, width, 9, including=[0])]

@@ -8,7 +8,9 @@ from tests.tui.driving import Analyst, opened, sample_case
 from workbench.arena import is_paused, is_running, request
 from workbench.case import Case
 from workbench.loading import load
+from workbench.readers import read_archive
 from workbench.tui.arena.app import ArenaApp
+from workbench.tui.arena.plan import Plan, plan_behind
 from workbench.tui.arena.screen import ArenaScreen
 from workbench.tui.triage_screen import TriageScreen
 
@@ -94,18 +96,15 @@ async def test_without_a_case_it_follows_a_folder_as_it_grows(tmp_path):
         assert "scored again" not in analyst.sees()
         (folder / "arena.jsonl").write_bytes(log_of([*rounds(), *ending()]))
         await until_seen(analyst, "scored again", "ended")
-        await analyst.press("2", "j", "j", "j", "j", "j", "enter")
+        await analyst.press("2", "j", "j", "enter")
         await until_seen(analyst, "ASKS = 9")
         assert isinstance(analyst.app.screen, TriageScreen)
 
 
-async def test_an_archive_cannot_name_the_file_to_resume_with(tmp_path):
-    (own := tmp_path / "own.toml").write_text(TINY)
-    folder = archive(tmp_path / "night", [(archives.start(name=str(own)),)])
-    async with arena_open(folder, Case(tmp_path / "case")) as analyst:
-        await until_seen(analyst, "simulated target")
-        await analyst.press("c", "enter")
-        assert "Name a preset or a file." in analyst.sees()
+@pytest.mark.parametrize(("name", "offered"), [("simulated", "simulated"), ("own.toml", "")])
+def test_an_archive_may_name_a_preset_to_resume_with_but_no_file(tmp_path, name, offered):
+    [run] = read_archive(archive(tmp_path, [(archives.start(name=name, settings={"rounds": 4}),)]))
+    assert plan_behind(run) == Plan(offered, tmp_path, rounds=4, seed=7)
 
 
 async def test_set_up_launch_pause_go_on_and_stop(tmp_path):

@@ -12,6 +12,7 @@ class Sheet(Document):
     def __init__(self, write: Callable[[Source, Room], Iterator[Line]]) -> None:
         super().__init__()
         self.add_class("pane")
+        self.placeholder = "Reading…"
         self._write = write
         self._source: Source | None = None
         self._wanted: object = None
@@ -35,11 +36,14 @@ class Sheet(Document):
             in_background(self, "draw the page", lambda: [*write(source, room)], self._written)
 
     def _written(self, lines: Sequence[Line]) -> None:
-        """A chart's rows change with every step, so only a row that is about something is held."""
-        if self.cursor_about is not None:
-            self.revise(lines)
-            return
-        at = self.line_number
-        with self.steady():
+        if not self.lines:  # start on the first row that enter would open, if it is near the top
+            near = enumerate(lines[: self.size.height // 2])
             self.set_lines(lines)
-            self.cursor = min(self.row_of(at), max(len(self.rows) - 1, 0))
+            self.place_cursor(self.row_of(next((at for at, line in near if line.about), 0)))
+        elif self.cursor_about:
+            self.revise(lines)
+        else:  # a chart's lines change with every step, so go by their number
+            at = self.line_number
+            with self.steady():
+                self.set_lines(lines)
+                self.cursor = min(self.row_of(at), max(len(self.rows) - 1, 0))

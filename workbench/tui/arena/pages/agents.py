@@ -25,7 +25,7 @@ _TOPICS = {
     "cycling": "Cycling",
     "budget": "Budget",
     "blind": "When the Auditor was blind",
-    "pool": "What joined the pool",
+    "pool": "The pool",
     "forecast": "Forecast",
 }
 

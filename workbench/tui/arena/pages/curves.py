@@ -76,8 +76,9 @@ def _rescored(source: Source, side: str, rows: Sequence[Row], room: Room) -> Ite
     for nudge, (split, mark) in enumerate(_SPLIT_MARKS.items()):
         for x, row in zip(_places(rows), rows, strict=True):
             if found := rescores.get((row["node_id"], split)):
-                ends = (0, 0) if row["role"] == "seed" else (found["gain_low"], found["gain_high"])
-                points.append(Point(x, found["gain"], *ends, mark, nudge, row["status"] == "kept"))
+                low, high = found["gain_low"], found["gain_high"]
+                point = Point(x, found["gain"], low, high, mark, nudge, row["status"] == "kept")
+                points.append(point._replace(low=None) if row["role"] == "seed" else point)
     legend = ((mark, SPLITS[split]) for split, mark in _SPLIT_MARKS.items())
     yield _title(f"{side.title()}: gain on its seed, scored again", *legend)
     yield from chart(points, _ticks(rows), *room, form="+.1f", including=[0])
