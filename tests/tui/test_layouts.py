@@ -9,9 +9,10 @@ from rich.cells import cell_len
 
 from tests.tui.driving import node, run_of, store
 from workbench.patches import apply_hunks, diff_texts
+from workbench.tui.marks import label
 from workbench.tui.plot import Plot, choose_scale
 from workbench.tui.reading import with_whole_file
-from workbench.tui.run_view import RunView, read_run
+from workbench.tui.run_view import read_run, unflagged
 from workbench.tui.syntax import colours
 from workbench.tui.tree import lay_out_tree
 from workbench.tui.widgets.wrapping import breaks
@@ -63,7 +64,7 @@ def test_a_long_history_with_discards_stays_at_the_margin():
 )
 def test_any_scores_fit_the_plot_in_their_order(scores, direction, status):
     run = chain_of(scores, status, direction=direction)
-    plot = Plot(RunView(None, [], run, {}, [], [], [], {}), 30, 8)
+    plot = Plot(unflagged(run), 30, 8)
     assert all(0 <= x < plot.columns and 0 <= y < 8 for x, y in plot.nodes)
     finite = [n for n in run.nodes if n.score is not None and math.isfinite(n.score)]
     rows = [plot.cell(n)[1] for n in sorted(finite, key=lambda n: -n.score)]
@@ -87,7 +88,8 @@ def test_one_disaster_does_not_flatten_the_curve():
 def test_short_ids_tell_nodes_apart(tmp_path):
     def labels(*ids):
         run = run_of(*(node(node_id, None, 0, 1) for node_id in ids))
-        return list(read_run(store(tmp_path, run), None).labels.values())
+        view = read_run(store(tmp_path, run), None)
+        return [label(view, node_id) for node_id in ids]
 
     assert labels("abcdef0123456789", "initial") == ["abcdef0", "initial"]
     assert labels("20250603_031423_348185", "20250603_0_393564") == ["…348185", "…393564"]
