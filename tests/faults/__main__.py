@@ -43,6 +43,7 @@ def main(kills, full_disks, pairs, seed, jobs, names):
         (fault, names[turn % len(names)], f"{seed} {turn}")
         for turn, fault in enumerate(Counter(counts).elements())
     ]
+    Random(seed).shuffle(turns)  # so that a run that is cut short is a fair sample
     shares = [[turn for turn in turns if names.index(turn[1]) % jobs == job] for job in range(jobs)]
     with ProcessPoolExecutor(jobs, get_context("fork")) as pool:
         parts = pool.map(partial(_take_turns, names), filter(None, shares))
@@ -75,7 +76,7 @@ def _disturb(fault, name, random, tally):
             tally.update(["met the work", "failed"])
             return
         if left_a_draft is not None:
-            click.echo(".", nl=False, err=True)
+            click.echo(f"ok {fault.__name__} {name}{' (draft)' * left_a_draft}", err=True)
             tally.update({"met the work": 1, "left a draft": int(left_a_draft)})
             return
         tally["too late"] += 1
