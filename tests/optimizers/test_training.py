@@ -82,7 +82,7 @@ def test_peft_reads_the_files_and_they_name_no_path(tiny_model, trained, tmp_pat
 
 def test_a_tree_gets_its_adapter_in_place_of_the_old_one(tiny_model, trained, monkeypatch):
     asked = []
-    monkeypatch.setattr(training, "train", lambda _, jobs, __: asked.extend(jobs) or trained[:1])
+    monkeypatch.setattr(training, "train", lambda _, jobs, *__: asked.extend(jobs) or trained[:1])
     given = {
         "train.jsonl": File(b'{"user": "Tea?", "assistant": "Yes"}'),
         "recipe.json": File(b'{"steps": 3}'),

@@ -104,6 +104,8 @@ class _Tools:
 
     def train(self, tree: Tree) -> tuple[Tree, str]:
         assert self._venue.own.model
-        tree, trained = train_tree(self._venue.own.model, tree, self._venue.stop)
+        tree, trained = train_tree(
+            self._venue.own.model, tree, self._venue.stop, self._venue.training
+        )
         self.training_seconds += trained.seconds
         return tree, str(trained)

@@ -5,7 +5,7 @@ import pickle
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import cache
 from pathlib import Path
 from threading import Event
@@ -104,4 +104,4 @@ def _model_there(plain: dict[str, Any], adapter: Tree | None) -> Model:
     if not folder.exists():
         with replacing_folder(folder) as draft:
             write_tree(adapter, draft)
-    return Model(**plain | {"adapter": folder})
+    return replace(Model(**plain), adapter=folder)

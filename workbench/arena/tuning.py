@@ -68,7 +68,9 @@ def tuned(venue: Venue, pupils: Sequence[tuple[Organism, Sequence[Example]]]) ->
         venue.tell(f"Training adapters: {start} of {len(new)} done")
         batch = new[start : start + _AT_ONCE]
         try:
-            results = train(model, [(course.examples, recipe) for course in batch], venue.stop)
+            results = train(
+                model, [(course.examples, recipe) for course in batch], venue.stop, venue.training
+            )
         except OptimizerError:
             if venue.stop.is_set():
                 raise Stopped from None

@@ -18,7 +18,7 @@ from workbench.arena.world import World
 from workbench.isolation.executors import Executor
 from workbench.lab.search import Stopped
 from workbench.model import Tree, content_id
-from workbench.optimizers.training import ADAPTER
+from workbench.optimizers.training import ADAPTER, SandboxFor
 from workbench.places import data_home, shipped
 from workbench.readers.arena.records import Episode, Note, Organism, Record, Spend, Topic
 
@@ -56,6 +56,15 @@ class Venue:
     round: int = 0
     notes: list[Note] = field(default_factory=list)
     budget_share: float = field(default=1, init=False)  # how much of it the present work may use
+
+    @property
+    def training(self) -> SandboxFor | None:
+        """Where adapters are trained, if not on this machine."""
+        if self.executor.name != "modal":
+            return None
+        from workbench.optimizers.on_modal import training_sandbox
+
+        return training_sandbox
 
     def once(self, key: str, make: Callable[[], Sequence[R]]) -> list[R]:
         """A step that costs something, so that a pause, a stop or the budget comes before it."""

@@ -28,7 +28,6 @@ class ModalAgent(SandboxedAgent):
 
     def __init__(self, name: str, **settings: Any) -> None:
         super().__init__(name, **settings)
-        self._sandbox = self._choose_sandbox()
         self.name = ON_MODAL + name
 
     def propose(self, task: Task) -> Proposal:

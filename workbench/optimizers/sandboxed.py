@@ -46,11 +46,14 @@ class SandboxedAgent:
         self._python = own_python()
         if not find_spec("httpx2"):
             raise OptimizerError("The proxy needs the package httpx2.", how_to_install("agent"))
-        self._sandbox = _with_a_door(choose_sandbox())
+        self._sandbox = self._choose_sandbox()
 
     def propose(self, task: Task) -> Proposal:
         with scratch_folder() as scratch:
             return self._propose(task, Workspace(scratch / "tree", task.source), scratch / "kit")
+
+    def _choose_sandbox(self) -> Sandbox:
+        return _with_a_door(choose_sandbox())
 
     def _propose(self, task: Task, workspace: Workspace, kit: Path) -> Proposal:
         from workbench.optimizers.gateway import SOCKET, gateway  # these need the extra

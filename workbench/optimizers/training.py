@@ -4,13 +4,13 @@ import json
 import math
 import os
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING
 
-from workbench.isolation import Grants, Job, Limits, Outcome, choose_sandbox, system
+from workbench.isolation import Grants, Job, Limits, Outcome, Sandbox, choose_sandbox, system
 from workbench.llm import Model
 from workbench.llm.local.files import prepare, weights_folder
 from workbench.model import File, Tree
@@ -32,6 +32,8 @@ _FILES = ("adapter_config.json", "adapter_model.safetensors")
 _MOST_TOKENS = 2048  # of one example
 _SECONDS_A_JOB = 3600
 
+SandboxFor = Callable[[Path], Sandbox]  # from the folder of the weights
+
 
 @dataclass(frozen=True)
 class Trained:
@@ -45,7 +47,10 @@ class Trained:
 
 
 def train(
-    model: Model, jobs: Sequence[tuple[Sequence[Example], Recipe]], cancel: Event
+    model: Model,
+    jobs: Sequence[tuple[Sequence[Example], Recipe]],
+    cancel: Event,
+    elsewhere: SandboxFor | None = None,
 ) -> list[Trained]:
     """One adapter for each job, each from the base model. A sandbox is slow to start: give many."""
     prepare(model)
@@ -58,13 +63,16 @@ def train(
     listed = [{"recipe": asdict(recipe), "examples": _tokens(chat, some)} for some, recipe in jobs]
     with scratch_folder() as scratch:
         (scratch / "jobs.json").write_text(json.dumps(listed))
-        outcome = choose_sandbox().run(_job(weights, scratch, len(jobs)), cancel)
+        sandbox = elsewhere(weights) if elsewhere else choose_sandbox()
+        outcome = sandbox.run(_job(weights, scratch, len(jobs)), cancel)
         return _collected(outcome, [scratch / str(number) for number in range(len(jobs))])
 
 
-def train_tree(model: Model, tree: Tree, cancel: Event) -> tuple[Tree, Trained]:
+def train_tree(
+    model: Model, tree: Tree, cancel: Event, elsewhere: SandboxFor | None = None
+) -> tuple[Tree, Trained]:
     """Trains on the tree's train.jsonl, by its recipe.json, and replaces its adapter/."""
-    (trained,) = train(model, [(read_examples(tree), read_recipe(tree))], cancel)
+    (trained,) = train(model, [(read_examples(tree), read_recipe(tree))], cancel, elsewhere)
     rest = {path: file for path, file in tree.items() if path.partition("/")[0] != ADAPTER}
     return rest | {f"{ADAPTER}/{name}": file for name, file in trained.files.items()}, trained
 

@@ -1,6 +1,5 @@
 """A real cluster of two nodes, on the loopback. The last test leaves it one."""
 
-import os
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -20,7 +19,6 @@ from workbench.isolation import choose_sandbox
 from workbench.isolation.executors import choose_executor
 from workbench.lab import Design
 
-os.environ["RAY_raylet_start_wait_time_s"] = "180"  # noqa: SIM112 - read on import
 ray = pytest.importorskip("ray")
 
 ROOT = Path(__file__).parents[3]

@@ -55,9 +55,10 @@ def connect(address: str | None) -> None:
             ray.init(
                 address, include_dashboard=False, log_to_driver=False, logging_level=logging.ERROR
             )
-    except (OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
+    except Exception as error:  # Ray raises the bare class too, as when a node is slow to start
         cause = one_line(str(error.__cause__ or error), 300)
-        raise SandboxError(f"Ray cannot be used: {cause}", _HOW_TO_JOIN) from error
+        hint = _HOW_TO_JOIN if address else "Try again, or use --executor local."
+        raise SandboxError(f"Ray cannot be used: {cause}", hint) from error
     finally:
         with suppress(ValueError, TypeError):  # off the main thread, Ray has left it alone too
             signal.signal(signal.SIGTERM, on_terminate)
