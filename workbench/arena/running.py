@@ -80,10 +80,9 @@ def run(
         venue = Venue(settings, world, Archive(out), target, own, machines, stop, tell)
         _begin(venue.archive, settings, content_id(*map(digest, given)))
         try:
-            ended = _play(venue, optimizers)
+            return _summary(venue, _play(venue, optimizers))
         except Stopped:
-            ended = "stopped"
-        return _summary(venue, ended)
+            return _summary(venue, "stopped")
 
 
 def _play(venue: Venue, optimizers: dict[Side, Optimizer]) -> Literal["done", "budget"]:

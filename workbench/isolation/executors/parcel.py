@@ -10,11 +10,11 @@ from threading import Event
 from traceback import format_exc
 from typing import Any, NamedTuple
 
-import workbench
 from workbench.errors import SandboxError, WorkbenchError
 from workbench.isolation.executors.base import T
 from workbench.places import shipped
 
+SOURCE = Path(__file__).parents[2]
 SAME_INSTALL = "Install the same workbench on every machine, and start Ray from that environment."
 
 
@@ -52,7 +52,7 @@ def unpack(reply: bytes) -> Any:
 def release() -> str:
     """A hash of the code, since two commits can bear one version number."""
     digest = hashlib.sha256()
-    for root in (Path(workbench.__file__).parent, shipped("sandbox")):
+    for root in (SOURCE, shipped("sandbox")):
         for file in sorted(root.rglob("*.py")):
             if "_shipped" not in file.relative_to(root).parts:
                 digest.update(file.read_bytes())

@@ -10,10 +10,9 @@ from typing import TypeAlias
 
 import modal
 
-import workbench
 from workbench.isolation.executors.base import R, T
 from workbench.isolation.executors.local import LocalExecutor
-from workbench.isolation.executors.parcel import Parcel, pack, perform, unpack
+from workbench.isolation.executors.parcel import SOURCE, Parcel, pack, perform, unpack
 from workbench.isolation.modal.images import Contents, packages_of
 from workbench.isolation.modal.service import LONGEST_SECONDS, calling_modal
 from workbench.places import shipped
@@ -62,7 +61,7 @@ class ModalExecutor:
         image = (
             Contents(packages=packages_of(*extras), weights=self._weights)
             .image()
-            .add_local_dir(Path(workbench.__file__).parent, _PACKAGE, ignore=_LEFT_OUT)
+            .add_local_dir(SOURCE, _PACKAGE, ignore=_LEFT_OUT)
             .add_local_dir(shipped("sandbox"), f"{_PACKAGE}/_shipped/sandbox", ignore=_LEFT_OUT)
         )
         app = modal.App(self._app)
