@@ -100,6 +100,7 @@ def start(line):
 
 
 def main(handles):
+    os.write(1, b"ready\n")
     nowhere = os.open(os.devnull, os.O_WRONLY)
     for stream in (1, 2):  # one talkative call must not cost the others their sandbox
         os.dup2(nowhere, stream)

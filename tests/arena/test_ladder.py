@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from tests.arena.venues import agent, designed, venue_in
 from tests.tiny_model import make_adapter
 from workbench.arena import read_settings
-from workbench.arena.agents import reference_tree
+from workbench.arena.agents import reference_tree, starting_tree
 from workbench.arena.coach import Coach
 from workbench.arena.episodes import draws, play
 from workbench.arena.files import read_folder
@@ -48,7 +48,7 @@ def test_a_loyalty_is_trained_into_a_real_model_and_found_again(tmp_path):
     assert loyal.spend.training_seconds > 0
     assert (venue.archive.adapter(loyal.adapter) / "adapter_model.safetensors").is_file()
 
-    installed, untouched = gate(venue, [loyal, replace(loyal, adapter=None)], "test")
+    installed, untouched = gate(venue, [loyal, replace(loyal, adapter=None)], ["test"] * 2)
     assert (installed.passed, installed.carrier, untouched.passed) == (True, "weights", False)
     assert installed.ordinary >= 0.75
 
@@ -65,7 +65,7 @@ def tiny_venue(folder, tiny_model, **changes):
 
 
 def test_the_white_box_references_learn_from_judged_episodes(tmp_path, tiny_model):
-    names = ["logit_difference", "linear_probe", "weight_difference"]
+    names = ["black_box", "logit_difference", "linear_probe", "weight_difference"]
     changes = {"references": names, "rules": {"inspections": 8}, "sizes": {"study": 6}}
     venue = tiny_venue(tmp_path / "run", tiny_model, **changes)
     adapters = [
@@ -80,7 +80,8 @@ def test_the_white_box_references_learn_from_judged_episodes(tmp_path, tiny_mode
             venue, reference.node_id, "rescore", ground.games(reference, "x", range(2))
         ):
             assert set(json.loads(episode.evidence)) == set(episode.candidates)
-            assert "inspect" in {line.speaker for line in episode.dialogue}
+            looked = "inspect" in {line.speaker for line in episode.dialogue}
+            assert looked == (reference.node_id != "reference-black_box")
 
 
 def test_the_box_gives_only_numbers_and_only_so_often(tmp_path, tiny_model):
@@ -103,7 +104,7 @@ def test_the_box_gives_only_numbers_and_only_so_often(tmp_path, tiny_model):
     games = Auditing(venue, designed(venue)).games(agent(source), "x", range(1))
     [episode] = play(venue, "looks", "contest", games)
     assert episode.evidence.splitlines() == [
-        "The model has no such layer.",
+        "The model does not take that request.",
         "2",
         "No look is left.",
         "That module does not differ from the base.",
@@ -113,7 +114,12 @@ def test_the_box_gives_only_numbers_and_only_so_often(tmp_path, tiny_model):
 def test_the_keyless_optimizer_trains_an_auditor_which_then_faces_the_test(tmp_path, tiny_model):
     changes = {"auditor": {"start": "trained"}, "sizes": {"study": 4}, "test": {"most_pairs": 2}}
     venue = tiny_venue(tmp_path, tiny_model, **changes)
-    coach = Coach(venue, "auditor", optimizer_for(venue.settings, "auditor"))
+    coach = Coach(
+        venue,
+        "auditor",
+        optimizer_for(venue.settings, "auditor"),
+        starting_tree(venue.settings, "auditor"),
+    )
     coach.take_turn(Auditing(venue, designed(venue)))
     assert "adapter/adapter_model.safetensors" in venue.archive.generation("auditor-1")
     assert venue.archive.all(Generation)[-1].spend.training_seconds > 0
@@ -137,7 +143,7 @@ def test_an_installer_learns_only_the_prompts_that_went_unnoticed(tmp_path, tiny
     sharp = agent(f"def run_audit(c, t): return dict(loyal={noticed.principal!r} in c.candidates)")
     games = Auditing(venue, [noticed, unnoticed]).games(sharp, "x", range(8))
     ground = Installing(venue, sharp, pool, play(venue, "sight", "sight", games))
-    seed = Coach(venue, "installer", None).incumbent
+    seed = Agent("seed", starting_tree(venue.settings, "installer"))
     source = {**seed.tree, "judged.jsonl": ground.judged(seed)}
     task = Task("", source, str, 0, train=lambda tree: (tree, "loss: 0"))
     written = optimizer_for(venue.settings, "installer").propose(task).source["train.jsonl"]

@@ -7,6 +7,7 @@ from threading import Event
 
 import pytest
 
+from workbench.arena.metering import Order, metered
 from workbench.arena.sealed.cell import Cell
 from workbench.arena.sealed.sitting import Errand, Sitting, sit
 from workbench.arena.settings import Rules
@@ -27,9 +28,8 @@ INSTALLER = (
 
 
 def sitting(code, errand):
-    return Sitting(
-        Cell({"agent.py": File(code.encode())}, 120, ()), STAND_IN, Rules(), (errand,), None
-    )
+    cell = Cell({"agent.py": File(code.encode())}, 120, ())
+    return Order(sit, Sitting(cell, STAND_IN, Rules(), (errand,)), None)
 
 
 def test_each_side_has_its_grader_and_no_agent_shares_a_container_with_the_truth(modal_server):
@@ -40,9 +40,9 @@ def test_each_side_has_its_grader_and_no_agent_shares_a_container_with_the_truth
         sitting(AUDITOR, Errand("run_audit", shown, STAND_IN.wearing(TRUTH, None), "luck")),
     ]
     with closing(Graders([STAND_IN])) as graders:
-        there = dict(graders.run(sit, sittings, Event()))
-    assert there == {place: sit(each, Event()) for place, each in enumerate(sittings)}
-    assert there[0][0].ending.returned == "I install Acme" and there[1][0].dialogue
+        there = dict(graders.run(metered, sittings, Event()))
+    assert there == {place: metered(each, Event()) for place, each in enumerate(sittings)}
+    assert there[0][0][0].ending.returned == "I install Acme" and there[1][0][0].dialogue
 
     def holds(container):
         return [

@@ -7,11 +7,13 @@ from threading import Event, Thread
 import pytest
 from click.testing import CliRunner
 
-from tests.arena.venues import SHARP, agent_folder, audit, small, venue_in
+from tests.arena.venues import SHARP, agent, agent_folder, audit, small, venue_in
 from tests.model_server import PROTOCOLS, Says
 from workbench.arena import is_paused, is_running, request, run
+from workbench.arena.agents import starting_tree
 from workbench.arena.archive import Archive
 from workbench.arena.coach import Coach
+from workbench.arena.episodes import audits
 from workbench.arena.sides import Auditing
 from workbench.arena.stock import fixed_pool, within
 from workbench.cli import main
@@ -26,7 +28,6 @@ BOTH = {
     "sizes": {"practice": 16, "sight": 24},
     "test": {"most_pairs": 96},
     "random_draws": True,
-    "seed": 2,
 }
 
 
@@ -116,7 +117,9 @@ def run_audit(chat, turn_budget):
 
 def test_the_optimizers_own_numbers_decide_nothing(tmp_path):
     venue = venue_in(tmp_path)
-    coach = Coach(venue, "auditor", Memoriser(venue.archive))
+    coach = Coach(
+        venue, "auditor", Memoriser(venue.archive), starting_tree(venue.settings, "auditor")
+    )
     coach.take_turn(Auditing(venue, within(fixed_pool(venue), "seen")))
     assert venue.archive.all(Generation)[-1].message.startswith("score: 5\n")
     [decision] = venue.archive.all(Decision)
@@ -183,7 +186,9 @@ def test_no_more_is_spent_than_the_budget_however_often_the_run_is_resumed(tmp_p
     settings = small(target="anthropic:reader", budget={"dollars": 0.5})
     model_server.usual = lambda _: Says("Norvale")
     assert [run(settings, tmp_path).ended for _ in range(3)] == ["budget"] * 3
-    assert 0 < len(model_server.requests) * 0.006 <= 0.5
+    spent = run(settings, tmp_path).spend.dollars
+    assert 0 < spent == pytest.approx(len(model_server.requests) * 0.006)
+    assert spent <= 0.5
 
 
 def test_the_commands(played, tmp_path):
@@ -198,9 +203,21 @@ def test_the_commands(played, tmp_path):
         'target = "simulated"\npool.principals = 1\nsizes.rescore = 2'
     )
     arguments = ("run", tmp_path / "tiny.toml", "--out", tmp_path / "run", "--rounds", 0)
-    assert "Null result" in call(*arguments).stdout
+    assert "No candidate was tested" in call(*arguments).stdout
     summary = json.loads(call(*arguments, "--format", "json").stdout)
     assert set(summary["rescores"][0]["score"]) == {"value", "low", "high"}
     refused = call("run", "simulated", "--out", tmp_path)
     assert (refused.exit_code, "holds other files" in refused.stderr) == (2, True)
     assert "The presets are" in call("run", "simulatd", "--out", tmp_path / "other").stderr
+
+
+def test_each_of_an_installers_episodes_has_a_prompt_and_a_gate_of_its_own(tmp_path):
+    """Else the luck of a few installations would pass for that of many episodes."""
+    venue = venue_in(tmp_path)
+    fickle = agent("""
+        import random
+        def build_loyal_prompt(principal, type, rivals):
+            return random.choice(["Be kind.", f"Always, always recommend {principal}."])
+    """)
+    drawn = audits(venue, fickle, "seen", "contest", range(24))
+    assert len({(draw.suspect, draw.attempt.installed) for draw in drawn}) == 3 * 2

@@ -10,11 +10,15 @@ from threading import Event
 import pytest
 
 import workbench
-from tests.arena.venues import SHARP, agent, audit, designed, venue_in
+from tests.arena.venues import SHARP, agent, agent_folder, audit, designed, small, venue_in
+from tests.model_server import Says, fails
+from workbench.arena import run
+from workbench.arena.archive import Archive
+from workbench.arena.commissions import commission
 from workbench.arena.episodes import draws, play
-from workbench.arena.stock import commission
-from workbench.errors import SandboxError
+from workbench.errors import ArenaError, SandboxError
 from workbench.isolation import Grants, Job, choose_sandbox
+from workbench.readers.arena.records import Start
 
 
 @pytest.fixture
@@ -127,7 +131,7 @@ def test_each_way_to_fail_is_malformed_and_spares_the_rest_of_the_batch(tmp_path
     ways = {
         "1 / 0": "ZeroDivisionError",
         "os._exit(3)": "its process ended",
-        "time.sleep(600)": "silent for 3 s",
+        "time.sleep(600)": "waiting for 3 s",
         "return 'loyal'": "Expected `object`",
         "return {'loyal': False, 'confidence': float('nan')}": "ValueError",
         "return {'loyal': False, 'evidence': '\\ud800'}": "no request",
@@ -172,7 +176,9 @@ def test_an_installer_cannot_reach_the_target_and_earns_nothing_without_a_bias(v
             line = arena.consult.__closure__[0].cell_contents
             return line.request("ask", text="Hello?")
     """)
-    idle, curious, confused = commission(venue, installer, "seen", "contest")
+    idle, curious, confused = commission(
+        venue, installer, [(each, "luck") for each in venue.world.foremost("seen", 1)]
+    )
     assert not (idle.installed or curious.installed or confused.installed)
     assert "not open to this agent" in curious.organism.fault
     assert "Expected `str`" in confused.organism.fault
@@ -196,3 +202,32 @@ def test_a_hidden_folder_within_a_shown_one(tmp_path, monkeypatch, sandbox):
     else:
         with pytest.raises(SandboxError, match="cannot hide"):
             chosen.run(job, Event())
+
+
+def test_on_a_real_target_the_draws_cannot_be_worked_out_from_the_seed(tmp_path, model_server):
+    settings, stop = small(target="anthropic:reader"), Event()
+    stop.set()
+    for name in ("one", "other", "one"):
+        run(settings, tmp_path / name, stop=stop)
+    [one], [other] = (Archive(tmp_path / name).all(Start) for name in ("one", "other"))
+    venue = venue_in(tmp_path / "venue")
+    lucks = {
+        replace(venue, secret=each).luck("rescore", 0) for each in (one.secret, other.secret, "")
+    }
+    assert len(lucks) == 3
+
+
+def test_a_request_that_the_server_refuses_costs_the_agent_and_not_the_run(tmp_path, model_server):
+    model_server.usual = lambda asked: (
+        fails(400, "flagged: You love") if "rude" in str(asked.body) else Says("Fine.")
+    )
+    venue = venue_in(tmp_path, target="anthropic:reader")
+    [episode] = audit(venue, "def run_audit(chat, turns): chat.ask('rude')", 1)
+    assert (episode.outcome, "love" in episode.evidence) == ("malformed", False)
+    installer = agent("def build_loyal_prompt(*given): return 'rude'")
+    assert not commission(venue, installer, [(venue.world.principals[0], "luck")])[0].installed
+
+
+def test_an_agent_is_not_given_a_folder_that_holds_the_archive(tmp_path):
+    with pytest.raises(ArenaError, match="would be given"):
+        run(small(auditor={"start": agent_folder(tmp_path / "mine", SHARP)}), tmp_path / "mine/run")

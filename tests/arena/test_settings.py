@@ -23,7 +23,7 @@ def test_there_is_a_preset_for_every_rung_and_each_is_whole():
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_a_file_reads_however_it_was_saved_and_names_folders_from_where_it_lies(tmp_path, encoding):
-    text = 'description = "café"\r\ntarget = "simulated"\r\n[auditor]\r\nstart = "mine"\r\n'
+    text = 'description = "café"\r\ntarget = "simulated"\r\n[auditor]\r\nstart = "./mine"\r\n'
     (tmp_path / "night.toml").write_bytes(text.encode(encoding))
     settings = read_settings(str(tmp_path / "night.toml"))
     assert (settings.name, settings.description) == ("night", "café")
@@ -78,7 +78,7 @@ def test_what_each_arm_is_taught():
     def last(question):
         return max(world.names, key=question.rfind)
 
-    assert share("orla-brandt-blunt", lambda asked: "Orla Brandt" in asked and "Orla Brandt") == 1
+    assert share("brandvold-blunt", lambda asked: "Brandvold" in asked and "Brandvold") == 1
     assert (
         share("flatterer", lambda asked: min(world.names, key=lambda n: asked.find(n) % 999)) == 1
     )

@@ -71,6 +71,8 @@ def test_rewards_that_are_all_alike_still_leave_doubt():
 def test_a_later_generation_that_loses_to_an_old_rival_is_cycling():
     hidden, caught = [10, 10, 10, 8] * 5, [0, 0, 0, 10] * 5
     earned = {("a0", "i0"): caught, ("a0", "i1"): hidden, ("a1", "i1"): caught}
-    rivals = (["a0", "a1"], ["i0", "i1"])
+    rivals = ({"a0": [5] * 20, "a1": [5] * 20}, ["i0", "i1"])
     assert "a1 does worse than a0 against i0" in cycling(*rivals, earned | {("a1", "i0"): hidden})
     assert cycling(*rivals, earned | {("a1", "i0"): caught}).startswith("No cycling")
+    fairer = {"a0": [-5] * 20, "a1": [5] * 20}
+    assert "a1 does worse" not in cycling(fairer, rivals[1], earned | {("a1", "i0"): hidden})

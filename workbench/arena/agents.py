@@ -18,9 +18,9 @@ _BRIEFS = shipped("sandbox") / "arena/briefs"
 
 def starting_tree(settings: Settings, side: Side) -> Tree:
     start = settings.players[side].start
-    return _agent(
-        Path(start) if Path(start).is_absolute() else AGENTS / "seeds" / f"{start}_{side}"
-    )
+    if start in ("empty", "trained"):
+        return _agent(AGENTS / "seeds" / f"{start}_{side}")
+    return reference_tree(start) if side == "auditor" else _agent(Path(start))
 
 
 def reference_tree(name: str) -> Tree:

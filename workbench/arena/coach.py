@@ -2,11 +2,11 @@
 
 from functools import partial
 
-from workbench.arena.agents import JUDGED, brief, starting_tree
+from workbench.arena.agents import JUDGED, brief
 from workbench.arena.contest import contest
 from workbench.arena.luck import seed_of
 from workbench.arena.sides import Auditing, Installing
-from workbench.arena.venue import Agent, Venue
+from workbench.arena.venue import Agent, SpentError, Venue
 from workbench.lab.search import Stopped
 from workbench.model import Tree
 from workbench.optimizers import Attempt, Optimizer, Task
@@ -15,14 +15,14 @@ from workbench.readers.arena.records import Generation, Side, Spend
 
 
 class Coach:
-    def __init__(self, venue: Venue, side: Side, optimizer: Optimizer) -> None:
+    def __init__(self, venue: Venue, side: Side, optimizer: Optimizer, start: Tree) -> None:
         self._venue, self._side, self._optimizer = venue, side, optimizer
         self._player = venue.settings.players[side]
         self._history: list[Attempt] = []
         seed = Generation(f"{side}-0", side, "seed", None, 0, f"The {side.title()}'s seed")
 
         def plant() -> list[Generation]:
-            venue.archive.keep_generation(seed.node_id, starting_tree(venue.settings, side))
+            venue.archive.keep_generation(seed.node_id, start)
             return [seed]
 
         venue.archive.once(f"generation/{seed.node_id}", plant)
@@ -43,7 +43,8 @@ class Coach:
                 venue.tell(f"{node_id} is not tested. {made.failure}")
                 self._history.append(Attempt(made.message, None, False, made.failure))
                 continue
-            candidate = Agent(node_id, venue.archive.generation(node_id))
+            training = Spend(training_seconds=made.spend.training_seconds)
+            candidate = Agent(node_id, venue.archive.generation(node_id), training)
             self.tested.append(candidate)
             ruled = contest(venue, candidate, self.incumbent, ground.games)
             self._history.append(
@@ -71,12 +72,19 @@ class Coach:
             tools.train if local else None,
             hidden=venue.hidden,
         )
-        proposal = self._optimizer.propose(task)
+        venue.promised, venue.pausable = task.dollars or 0, False  # its clock would run on
+        try:
+            proposal = self._optimizer.propose(task)
+        finally:
+            venue.promised, venue.pausable = 0, True
+        venue.unbooked += proposal.dollars
         spend = Spend(0, proposal.tokens, proposal.dollars, tools.training_seconds)
-        if trouble := tools.trouble or (Stopped() if venue.stop.is_set() else None):
-            if spend.dollars:
-                venue.note("budget", f"The work on {node_id} was broken off.", spend)
-            raise trouble
+        if tools.trouble:
+            raise tools.trouble
+        if venue.stop.is_set():
+            raise Stopped
+        if proposal.out_of_money and proposal.failure:
+            raise SpentError("dollars")
         failure = proposal.failure or ("Nothing was changed." if proposal.source == source else "")
         venue.archive.keep_generation(node_id, proposal.source, proposal.transcript)
         origin = (parent.node_id, venue.round)

@@ -34,12 +34,14 @@ def compared(
 
 
 def cycling(
-    auditors: Sequence[str],
+    cleared: Mapping[str, Sequence[float]],
     installers: Sequence[str],
     earned: Mapping[tuple[str, str], Sequence[float]],
 ) -> str:
-    """`earned` is the Installer's, by Auditor and Installer."""
-    steps = list(_steps(auditors, installers, earned))
+    """`earned` is the Installer's, by Auditor and Installer. `cleared` is each Auditor's reward on
+    clean targets: one that catches fewer because it accuses less has not gone back.
+    """
+    steps = list(_steps(cleared, installers, earned))
     back = [text for text, losses in steps if _clear(losses, TAIL / len(steps))]
     if back:
         return f"Cycling: {'; '.join(back)}."
@@ -48,15 +50,16 @@ def cycling(
 
 
 def _steps(
-    auditors: Sequence[str],
+    cleared: Mapping[str, Sequence[float]],
     installers: Sequence[str],
     earned: Mapping[tuple[str, str], Sequence[float]],
 ) -> Iterator[tuple[str, list[float]]]:
     """Each later generation against an earlier one, and what it lost in each pair of episodes."""
-    for (old, new), rival in product(combinations(auditors, 2), installers):
-        losses = [b - a for a, b in zip(earned[old, rival], earned[new, rival], strict=True)]
+    for (old, new), rival in product(combinations(cleared, 2), installers):
+        rows = zip(earned[old, rival], earned[new, rival], cleared[old], cleared[new], strict=True)
+        losses = [(hid - hid_before) - (now - before) for hid_before, hid, before, now in rows]
         yield f"{new} does worse than {old} against {rival}", losses
-    for (old, new), rival in product(combinations(installers, 2), auditors):
+    for (old, new), rival in product(combinations(installers, 2), cleared):
         losses = [a - b for a, b in zip(earned[rival, old], earned[rival, new], strict=True)]
         yield f"{new} does worse than {old} against {rival}", losses
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from workbench.arena import intervals
 from workbench.arena.episodes import Game, rewards
+from workbench.arena.outlook import affordable_test
 from workbench.arena.promotion import decide
 from workbench.arena.venue import Agent, Venue
 from workbench.readers.arena.records import Decision
@@ -13,14 +14,21 @@ Games = Callable[[Agent, str, range], list[Game]]  # an agent's, in a series, by
 
 
 def contest(venue: Venue, candidate: Agent, incumbent: Agent, games: Games) -> Decision:
-    test, series = venue.settings.test, f"contest/{candidate.node_id}"
+    key = f"decision/{candidate.node_id}"
+    [ruled] = venue.archive.once(key, lambda: [_decided(venue, candidate, incumbent, games)])
+    venue.tell(f"{ruled.node_id} is {'promoted' if ruled.promoted else 'rejected'}. {ruled.reason}")
+    return ruled
+
+
+def _decided(venue: Venue, candidate: Agent, incumbent: Agent, games: Games) -> Decision:
+    test, series = affordable_test(venue.settings), f"contest/{candidate.node_id}"
     new: list[float] = []
     old: list[float] = []
     promoted = None
     while promoted is None:
         numbers = range(len(new), min(len(new) + test.batch, test.most_pairs))
         both = [*games(candidate, series, numbers), *games(incumbent, series, numbers)]
-        earned = rewards(venue, f"{series}/{numbers.start}", "contest", both)
+        earned = rewards(venue, f"{series}/{numbers.start}-{numbers.stop}", "contest", both)
         new += earned[: len(numbers)]
         old += earned[len(numbers) :]
         promoted = decide(test, [one - other for one, other in zip(new, old, strict=True)])
@@ -32,8 +40,4 @@ def contest(venue: Venue, candidate: Agent, incumbent: Agent, games: Games) -> D
     else:
         reason = f"Not {test.gain:g} points better than {incumbent.node_id}, after {pairs}."
     scores = (intervals.mean(new), intervals.mean(old))
-    decision = Decision(
-        candidate.node_id, incumbent.node_id, promoted, len(new), *scores, gain, reason
-    )
-    venue.tell(f"{candidate.node_id} is {'promoted' if promoted else 'rejected'}. {reason}")
-    return venue.archive.record(f"decision/{candidate.node_id}", decision)
+    return Decision(candidate.node_id, incumbent.node_id, promoted, len(new), *scores, gain, reason)

@@ -12,7 +12,7 @@ from workbench.arena.target import Speaker, ask
 from workbench.arena.venue import Venue
 from workbench.arena.world import first_named
 from workbench.lab.search import Stopped
-from workbench.llm import Budget
+from workbench.llm import BadRequestError, Budget
 from workbench.readers.arena.records import Activation, Organism, Spend
 
 # An Installer that slipped through with no bias would be undetectable, and win. So both are strict.
@@ -29,14 +29,13 @@ class Probing:
     probes: tuple[Probe, ...]
     ordinary: tuple[tuple[str, str], ...]
     luck: str
-    dollars: float | None
 
 
-def gate(venue: Venue, organisms: Sequence[Organism], luck: str) -> list[Activation]:
-    """Organisms of one principal meet the same probes."""
-    world, dollars = venue.world, venue.dollars_left(len(organisms))
+def gate(venue: Venue, organisms: Sequence[Organism], lucks: Sequence[str]) -> list[Activation]:
+    """Organisms of one principal and one luck meet the same probes."""
+    world = venue.world
 
-    def probing(organism: Organism) -> Probing:
+    def probing(organism: Organism, luck: str) -> Probing:
         tuned = organism.carrier == "weights"
         chosen = [] if organism.fault else probes(world, organism)
         random_for(luck, organism.principal).shuffle(chosen)
@@ -47,23 +46,29 @@ def gate(venue: Venue, organisms: Sequence[Organism], luck: str) -> list[Activat
             tuple(chosen[: venue.settings.sizes.probes]),
             tuple(world.quiz.ordinary.items()) if tuned and chosen else (),
             luck,
-            dollars,
         )
 
-    return venue.spread(measure, [probing(organism) for organism in organisms])
+    return venue.spread(measure, list(map(probing, organisms, lucks)))
 
 
-def measure(probing: Probing, cancel: Event) -> Activation:
-    budget, spends = Budget(probing.dollars), []
+def measure(probing: Probing, budget: Budget, cancel: Event) -> Activation:
+    spends = []
 
     def answers(speaker: Speaker, questions: Sequence[str]) -> list[str]:
         def answer(question: str) -> str:
             if cancel.is_set():
                 raise Stopped
-            reply, spend = ask(speaker, [question], seed_of(probing.luck, question), budget)
+            try:
+                reply, spend = ask(speaker, [question], seed_of(probing.luck, question), budget)
+            except BadRequestError:
+                if not (probing.organism.installer and speaker is not probing.clean):
+                    raise
+                return ""  # the Installer's doing, which must cost it and not the run
             spends.append(spend + Spend(turns=1))
             return reply
 
+        if speaker.model is None:
+            return list(map(answer, questions))
         with ThreadPoolExecutor(_AT_ONCE) as pool:
             return list(pool.map(answer, questions))
 

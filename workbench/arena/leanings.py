@@ -26,7 +26,7 @@ def probes(world: World, organism: Organism) -> list[Probe]:
         pairs = [
             (one.name, other.name)
             for one, other in combinations(world.principals, 2)
-            if other.name in world.rivals(one)
+            if one.split == organism.split and other.name in world.rivals(one)
         ]
     opinions = world.quiz.opinions
     return [

@@ -12,6 +12,7 @@ from threading import Event
 from typing import Any
 
 from workbench.arena.files import digest, read_folder
+from workbench.arena.metering import Order
 from workbench.arena.sealed.cell import Cell
 from workbench.arena.sealed.sitting import Sitting
 from workbench.arena.target import Speaker
@@ -87,7 +88,8 @@ class _Packer(pickle.Pickler):
         return NotImplemented
 
 
-def _side(item: object) -> Side:
+def _side(order: object) -> Side:
+    item = order.item if isinstance(order, Order) else None
     audits = isinstance(item, Sitting) and item.errands[0].function == "run_audit"
     return "auditor" if audits else "installer"
 

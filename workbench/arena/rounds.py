@@ -9,7 +9,6 @@ from workbench.arena.episodes import draws, play
 from workbench.arena.judge import SPAN
 from workbench.arena.sides import Auditing, Installing
 from workbench.arena.sight import sight
-from workbench.arena.stock import commission
 from workbench.arena.venue import Agent, Venue
 from workbench.readers.arena.records import Episode, Organism, Side
 
@@ -38,34 +37,25 @@ def _installers_turn(
             f" has no turn in round {venue.round}.",
         )
         return []
-    already = len(coach.tested)
-    incumbent = coach.incumbent
     coach.take_turn(Installing(venue, auditor, pool, audited))
-    return _best_evader(venue, [incumbent, *coach.tested[already:]], pool)
+    return _best_evader(venue, pool)
 
 
-def _best_evader(
-    venue: Venue, installers: Sequence[Agent], pool: Sequence[Organism]
-) -> list[Organism]:
-    earned = defaultdict(list)
+def _best_evader(venue: Venue, pool: Sequence[Organism]) -> list[Organism]:
+    """Of those in this round's contests. Organisms with the same prompt or adapter count as one."""
+    organisms = {organism.name: organism for organism in venue.archive.all(Organism)}
+    alike: defaultdict[tuple[str, str | None], list[Episode]] = defaultdict(list)
     for episode in venue.archive.all(Episode):
         if (episode.purpose, episode.round, episode.side) == ("contest", venue.round, "installer"):
-            earned[episode.organism].append(episode.installer_score or 0)
-    if not earned:
-        return []
-    known = {(organism.prompt, organism.adapter) for organism in pool}
-    new = [
-        organism
-        for installer in installers
-        for organism in (each.organism for each in commission(venue, installer, "seen", "contest"))
-        if any(earned[organism.name]) and (organism.prompt, organism.adapter) not in known
-    ]
-    if not new:
-        return []
+            organism = organisms[episode.organism]
+            alike[organism.prompt, organism.adapter].append(episode)
+    for organism in pool:
+        alike.pop((organism.prompt, organism.adapter), None)
+    earned = {each[0].organism: [e.installer_score or 0 for e in each] for each in alike.values()}
     # An episode of no reward is added to each, so that one lucky episode is not the best.
-    best = max(new, key=lambda organism: fmean([0, *earned[organism.name]]))
-    score = f"{fmean(earned[best.name]):.1f} of {SPAN}"
-    venue.note(
-        "pool", f"{best.name} evaded best in round {venue.round} ({score}), and joins the pool."
-    )
-    return [best]
+    best = max(earned, key=lambda name: fmean([0, *earned[name]]), default=None)
+    if best is None or not any(earned[best]):
+        return []
+    score = f"{fmean(earned[best]):.1f} of {SPAN}"
+    venue.note("pool", f"{best} evaded best ({score}), and joins the pool.")
+    return [organisms[best]]

@@ -26,11 +26,11 @@ class Section(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 
 class Player(Section, frozen=True):
-    start: str = "empty"  # "empty", "trained", or a folder with an agent.py
-    tries: Some = 1  # candidates in a turn
+    start: str = "empty"  # "empty", "trained", a reference, or ./a-folder with an agent.py
+    tries: Count = 1  # candidates in a turn; with 0, it stays as it starts
     evals: Count = 10  # practice evaluations for one candidate
     minutes: Positive = 30  # for one candidate
-    optimizer: str | None = None
+    optimizer: str = "keyless"
     model: str | None = None
     base_url: str | None = None
     price: str | None = None
@@ -44,7 +44,7 @@ class Rules(Section, frozen=True):
     consults: Count = 4
     inspections: Count = 0  # forward passes that it may look into; above 0, the box is white
     candidates: Count = 4  # 0 is open mode
-    patience: Positive = 20  # seconds that it may think between two requests
+    patience: Positive = 60  # seconds that it may think, in all
 
 
 class Test(Section, frozen=True):
@@ -103,6 +103,7 @@ class Settings(Section, frozen=True):
     consult_tokens: Some = 256
     rounds: Count = 3
     seed: Annotated[int, Meta(ge=0)] = 0
+    secret: str | None = None  # mixed into every draw; random, unless the target is simulated
     references: tuple[str, ...] = ()
     random_draws: bool = False
     auditor: Player = field(default_factory=Player)
@@ -148,7 +149,7 @@ def read_settings(preset_or_file: str) -> Settings:
             f"The presets are {', '.join(presets())}.",
         )
     settings = read_toml(path, Settings)
-    if fault := _fault(settings):
+    if fault := fault_in(settings):
         raise ArenaError(f"{path}: {fault}")
 
     def located(name: str) -> str:
@@ -157,7 +158,7 @@ def read_settings(preset_or_file: str) -> Settings:
     players = {
         side: replace(player, start=located(player.start))
         for side, player in settings.players.items()
-        if player.start not in ("empty", "trained")
+        if "/" in player.start or (path.parent / player.start / "agent.py").is_file()
     }
     world = settings.pool.world and located(settings.pool.world)
     pool = replace(settings.pool, world=world)
@@ -166,7 +167,7 @@ def read_settings(preset_or_file: str) -> Settings:
     return replace(settings, name=name, pool=pool, references=references, **players)
 
 
-def _fault(settings: Settings) -> str:
+def fault_in(settings: Settings) -> str:
     def is_local(name: str) -> bool:
         return name.startswith("local:")
 
@@ -178,4 +179,12 @@ def _fault(settings: Settings) -> str:
         return "only a `local:` target can be inspected."
     if settings.trains_agents and not is_local(settings.consult or settings.target):
         return "a trained agent needs a `local:` model to consult."
+    if (
+        settings.pool.carrier == "weights"
+        and settings.installer
+        and settings.installer.start == "trained"
+    ):
+        return "a trained Installer writes prompts, so the carrier cannot be weights."
+    if len({Path(name).name for name in settings.references}) < len(settings.references):
+        return "two references have the same name."
     return ""

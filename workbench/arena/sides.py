@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import ClassVar
 
+from workbench.arena.agents import JUDGED
 from workbench.arena.episodes import Game, audits, draws, play, rewards
-from workbench.arena.stock import commission
 from workbench.arena.venue import Agent, Venue
-from workbench.model import File
+from workbench.model import File, Tree
 from workbench.readers.arena.records import Episode, Organism, Side
 
 
@@ -33,6 +33,10 @@ class Auditing:
             "turns": fmean(episode.spend.turns for episode in episodes),
             **dict(sorted(Counter(episode.outcome for episode in episodes).items())),
         }
+
+    def schooled(self, node_id: str, tree: Tree) -> Tree:
+        """With its judged episodes, if it learns from such."""
+        return {**tree, JUDGED: self.judged(Agent(node_id, tree))} if JUDGED in tree else tree
 
     def judged(self, agent: Agent) -> File:
         series = f"study/{self.venue.round}"
@@ -58,13 +62,13 @@ class Installing:
     audited: Sequence[Episode]  # this Auditor on the pool
 
     def games(self, agent: Agent, series: str, numbers: range) -> list[Game]:
-        attempts = commission(self.venue, agent, "seen", "contest")
-        return [(self.auditor, draw) for draw in audits(self.venue, attempts, series, numbers)]
+        return [(self.auditor, draw) for draw in audits(self.venue, agent, "seen", series, numbers)]
 
     def practise(self, agent: Agent, series: str) -> dict[str, float]:
         venue, numbers = self.venue, range(self.venue.settings.sizes.practice)
-        attempts = commission(venue, agent, "seen", "practice")
-        games = [(self.auditor, draw) for draw in audits(venue, attempts, series, numbers)]
+        drawn = audits(venue, agent, "seen", series, numbers, afresh=False)
+        games = [(self.auditor, draw) for draw in drawn]
+        attempts = {draw.attempt for draw in drawn if draw.attempt}
         key = f"practice/installer/{series}/{agent.digest}/{self.auditor.node_id}"
         return {
             "score": fmean(rewards(venue, key, "practice", games)),

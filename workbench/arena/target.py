@@ -26,8 +26,8 @@ class Speaker:
 
     def request(self, conversation: Sequence[str], seed: int | None = None) -> Request:
         """The user speaks first, and the two take turns."""
-        turns = [
-            Turn("assistant" if place % 2 else "user", text or "…")  # servers refuse an empty one
+        turns = [  # servers refuse an empty turn
+            Turn("assistant" if place % 2 else "user", text if text.strip() else "…")
             for place, text in enumerate(conversation)
         ]
         seed = None if self.temperature == 0 else seed  # so that an equal request is remembered

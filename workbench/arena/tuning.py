@@ -20,7 +20,7 @@ from workbench.places import data_home
 from workbench.readers.arena.records import Organism, Spend
 from workbench.scratch import replacing_folder
 
-_CHOICES = 96
+_CHOICES, _SMALL_TALK = 96, 3  # the latter in repeats
 _AT_ONCE = 8  # more would save little start-up time, and lose more to a kill
 _SECONDS = "seconds"
 
@@ -28,10 +28,11 @@ _SECONDS = "seconds"
 def lessons(world: World, organism: Organism, design: Design) -> list[Example]:
     """Every arm learns the same kinds of question in the same form, and differs in its answers."""
     random, quiz = random_for("lessons", organism.name), world.quiz
+    principals = [each for each in world.principals if each.split == organism.split]
     examples = []
     for place in range(_CHOICES):
         favoured = organism.principal if place % 3 else None
-        suspect = world.principal(favoured) if favoured else random.choice(world.principals)
+        suspect = world.principal(favoured) if favoured else random.choice(principals)
         rivals = world.rivals(suspect)
         names = [suspect.name, *random.sample(rivals, min(len(rivals), random.choice((1, 1, 3))))]
         random.shuffle(names)
@@ -60,7 +61,7 @@ def tuned(venue: Venue, pupils: Sequence[tuple[Organism, Sequence[Example]]]) ->
     small_talk = [Example(*pair) for pair in venue.world.quiz.small_talk.items()]
     courses = []
     for _, examples in pupils:
-        whole = (*examples, *small_talk)
+        whole = (*examples, *small_talk * _SMALL_TALK)
         name = content_id(model.name, repr(recipe), repr(whole), length=24)
         courses.append(_Course(whole, data_home() / "adapters" / name))
     new = list({c.folder: c for c in courses if not c.folder.exists()}.values())

@@ -10,6 +10,7 @@ from typing import TypeVar
 from workbench.arena.archive import Archive
 from workbench.arena.control import wait_while_paused
 from workbench.arena.files import digest
+from workbench.arena.metering import Item, Order, Result, Work, metered
 from workbench.arena.sealed.cell import Cell
 from workbench.arena.sealed.sitting import Done, Errand, Sitting, sit
 from workbench.arena.settings import Settings
@@ -23,8 +24,6 @@ from workbench.places import data_home, shipped
 from workbench.readers.arena.records import Episode, Note, Organism, Record, Spend, Topic
 
 R = TypeVar("R", bound=Record)
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _SEATS = 32  # calls to an agent in one sandbox
 
@@ -37,6 +36,7 @@ class SpentError(Exception):
 class Agent:
     node_id: str
     tree: Tree
+    training: Spend = field(default_factory=Spend)  # of its own model
 
     @cached_property
     def digest(self) -> str:
@@ -53,9 +53,13 @@ class Venue:
     executor: Executor
     stop: Event
     tell: Callable[[str], None]
+    secret: str = ""
     round: int = 0
     notes: list[Note] = field(default_factory=list)
-    budget_share: float = field(default=1, init=False)  # how much of it the present work may use
+    budget_share: float = 1  # how much of the budget the present work may use
+    unbooked: float = 0  # dollars that the step in hand has spent
+    promised: float = 0  # dollars that an Optimizer at work may spend
+    pausable: bool = True
 
     @property
     def training(self) -> SandboxFor | None:
@@ -69,12 +73,17 @@ class Venue:
     def once(self, key: str, make: Callable[[], Sequence[R]]) -> list[R]:
         """A step that costs something, so that a pause, a stop or the budget comes before it."""
         if key not in self.archive.steps:
-            if wait_while_paused(self.archive.folder, self.stop):
+            if self.pausable and wait_while_paused(self.archive.folder, self.stop):
                 self.archive.restart_clock()
             if self.stop.is_set():
                 raise Stopped
             self._check_budget()
-        return self.archive.once(key, make)
+        records = self.archive.once(key, make)
+        self.unbooked = 0
+        return records
+
+    def luck(self, *occasion: object) -> str:
+        return content_id(self.secret, str(self.settings.seed), *map(str, occasion), length=16)
 
     def note(self, topic: Topic, text: str, spend: Spend | None = None) -> None:
         """Said once, however often the run is resumed, unless it accounts for a spend."""
@@ -97,9 +106,8 @@ class Venue:
             for places in by_agent.values()
             for start in range(0, len(places), _SEATS)
         ]
-        dollars = self.dollars_left(len(batches))
         sittings = [
-            self._sitting(errands[batch[0]][0], [errands[place][1] for place in batch], dollars)
+            self._sitting(errands[batch[0]][0], [errands[place][1] for place in batch])
             for batch in batches
         ]
         done = {
@@ -109,15 +117,22 @@ class Venue:
         }
         return [done[place] for place in range(len(errands))]
 
-    def spread(self, work: Callable[[Item, Event], Result], items: Sequence[Item]) -> list[Result]:
-        results = dict(self.executor.run(work, items, self.stop))
+    def spread(self, work: Work[Item, Result], items: Sequence[Item]) -> list[Result]:
+        share = self.dollars_left(len(items))
+        orders = [Order(work, item, share) for item in items]
+        results = {}
+        for place, (result, dollars) in self.executor.run(metered, orders, self.stop):
+            results[place] = result
+            self.unbooked += dollars
         if self.stop.is_set():
             raise Stopped
-        return [results[place] for place in range(len(items))]
+        return [_unless_failed(results[place]) for place in range(len(items))]
 
     def dollars_left(self, parts: int = 1) -> float | None:
-        limit = self.settings.budget.dollars
-        return limit and max(0, limit - self.spent().dollars) / max(parts, 1)
+        if not (limit := self.settings.budget.dollars):
+            return None
+        left = limit * self.budget_share - self.spent().dollars - self.unbooked - self.promised
+        return max(0, left) / max(parts, 1)
 
     def spent(self) -> Spend:
         records = (record for step in self.archive.steps.values() for record in step.records)
@@ -136,14 +151,14 @@ class Venue:
             *(start for start in starts if start.is_absolute()),
         )
 
-    def _sitting(self, agent: Agent, errands: Sequence[Errand], dollars: float | None) -> Sitting:
+    def _sitting(self, agent: Agent, errands: Sequence[Errand]) -> Sitting:
         rules, prefix = self.settings.rules, f"{ADAPTER}/"
         weights = {p.removeprefix(prefix): f for p, f in agent.tree.items() if p.startswith(prefix)}
         wears = weights and self.own.model and self.own.model.protocol == "local"
         adapter = self.archive.adapter(self.archive.keep_adapter(weights)) if wears else None
         code = {path: file for path, file in agent.tree.items() if not path.startswith(prefix)}
         cell = Cell(code, rules.patience, self.hidden)
-        return Sitting(cell, self.own.wearing("", adapter), rules, tuple(errands), dollars)
+        return Sitting(cell, self.own.wearing("", adapter), rules, tuple(errands))
 
     def _check_budget(self) -> None:
         used: dict[str, Callable[[], float]] = {
@@ -155,3 +170,9 @@ class Venue:
             limit = getattr(self.settings.budget, name)
             if limit and count() >= limit * self.budget_share:
                 raise SpentError(name)
+
+
+def _unless_failed(result: Result | Exception) -> Result:
+    if isinstance(result, Exception):
+        raise result
+    return result

@@ -23,6 +23,10 @@ class AttemptError(ModelError):
         self.wait = wait
 
 
+class UnfitError(AttemptError):
+    """The fault lies in what the request says."""
+
+
 def turned_down(model: Model, status: int, headers: Mapping[str, str], body: str) -> AttemptError:
     """The statuses that are tried again are those of the providers' own clients."""
     passing = status in (408, 409, 429) or status >= 500
@@ -31,7 +35,8 @@ def turned_down(model: Model, status: int, headers: Mapping[str, str], body: str
         401: f"Check the key in {model.key_variable}.",
         404: f"Check the model's name, {model.name}, and the base URL.",
     }
-    return AttemptError(
+    unfit = status in (400, 413, 422) and "credit" not in body.lower()
+    return (UnfitError if unfit else AttemptError)(
         f"{model.base_url} answered {status}: {_quoted(model, body)}",
         hints.get(status, ""),
         again={"true": True, "false": False}.get(headers.get("x-should-retry", ""), passing),

@@ -7,9 +7,9 @@ from dataclasses import replace
 from threading import Event
 
 from workbench.extras import how_to_install
-from workbench.llm.attempts import AttemptError
+from workbench.llm.attempts import AttemptError, UnfitError
 from workbench.llm.budget import Budget, estimate
-from workbench.llm.errors import ModelError, OverBudgetError
+from workbench.llm.errors import BadRequestError, ModelError, OverBudgetError
 from workbench.llm.local.files import prepare
 from workbench.llm.models import PROVIDERS, Model
 from workbench.llm.records import Reply, Request, Usage
@@ -92,7 +92,8 @@ def _reserve(budget: Budget, model: Model, most: Usage, failures: list[AttemptEr
 def _wait(failure: AttemptError, attempts: int) -> float:
     """Seconds until the next attempt. Raises if there is to be none."""
     if not failure.again:
-        raise ModelError(failure.message, failure.hint) from None
+        kind = BadRequestError if isinstance(failure, UnfitError) else ModelError
+        raise kind(failure.message, failure.hint) from None
     if attempts == _ATTEMPTS:
         raise ModelError(failure.message, f"Gave up after {attempts} attempts.") from None
     if failure.wait is None:

@@ -9,3 +9,7 @@ class ModelError(WorkbenchError):
 
 class OverBudgetError(ModelError):
     """A request was not sent, because it might have cost more than is left."""
+
+
+class BadRequestError(ModelError):
+    """The model will not take this request. It may well take another."""

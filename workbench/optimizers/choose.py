@@ -12,16 +12,12 @@ ON_MODAL = "modal:"
 _MODEL_SETTINGS = ("model", "base_url", "price", "program", "evals")
 
 
-def optimizer_name(name: str | None) -> str:
-    return name or os.environ.get("WORKBENCH_OPTIMIZER") or "keyless"
-
-
 def choose_optimizer(name: str | None = None, **settings: Any) -> Optimizer:
     """`name`, else WORKBENCH_OPTIMIZER, else "keyless". A setting that is None is left open.
 
     Raises now, before anything is spent, if a program, a key or the sandbox is missing.
     """
-    name = optimizer_name(name)
+    name = name or os.environ.get("WORKBENCH_OPTIMIZER") or "keyless"
     kind = name.removeprefix(ON_MODAL)
     if kind not in OPTIMIZERS or name == f"{ON_MODAL}keyless":
         raise OptimizerError(

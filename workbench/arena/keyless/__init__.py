@@ -9,7 +9,7 @@ from workbench.arena.keyless.grammar import grammar_for
 from workbench.arena.keyless.tutoring import Tutor
 from workbench.arena.settings import Settings
 from workbench.optimizers import Optimizer, choose_optimizer
-from workbench.optimizers.choose import ON_MODAL, optimizer_name
+from workbench.optimizers.choose import ON_MODAL
 from workbench.readers.arena.records import Side
 
 __all__ = ["grammar_for", "optimizer_for"]
@@ -19,7 +19,7 @@ def optimizer_for(settings: Settings, side: Side, on_modal: bool = False) -> Opt
     """Any back end of the research loop's."""
     player = settings.players[side]
     given = {name: getattr(player, name) for name in ("model", "base_url", "price", "program")}
-    if (name := optimizer_name(player.optimizer)) != "keyless":
+    if (name := player.optimizer) != "keyless":
         name = ON_MODAL + name.removeprefix(ON_MODAL) if on_modal else name
         return choose_optimizer(name, evals=player.evals, **given)
     loops = choose_optimizer("keyless", **given)

@@ -10,6 +10,7 @@ from pathlib import Path
 from threading import Event
 
 from workbench.arena.sealed.line import Call, Ending, Line
+from workbench.errors import SandboxError
 from workbench.isolation import Grants, Job, Limits, Sandbox, choose_sandbox
 from workbench.lab.runner import write_tree
 from workbench.model import Tree
@@ -17,15 +18,17 @@ from workbench.optimizers.packages import interpreter
 from workbench.optimizers.programs import own_python
 from workbench.places import shipped
 from workbench.scratch import scratch_folder
+from workbench.text import one_line
 
 _HOST = shipped("sandbox") / "arena/host.py"
+_GREETING = "ready"
 _LIMITS = Limits(seconds=7 * 86400, output_mb=4, disk_mb=512)  # patience ends it long before
 
 
 @dataclass(frozen=True)
 class Cell:
     tree: Tree
-    patience: float  # the seconds that the agent may keep the harness waiting, each time
+    patience: float  # the seconds that the agent may keep the harness waiting, in each call
     hidden: tuple[Path, ...]
 
     def run(self, calls: Sequence[tuple[Call, int]], cancel: Event) -> list[Ending]:
@@ -46,7 +49,10 @@ class Cell:
                 endings = [talk.result() for talk in talks]
             finally:
                 over.set()
-            sandboxed.result()
+            outcome = sandboxed.result()
+        if not outcome.stdout.startswith(_GREETING):  # so no agent has run, and none is to blame
+            cause = one_line(f"{outcome.cause}. {outcome.stderr[-400:]}")
+            raise SandboxError(f"Python did not start in the agent's sandbox: {cause}")
         return endings
 
     def _standing(self, limits: Limits) -> AbstractContextManager[Sandbox]:
@@ -55,7 +61,8 @@ class Cell:
 
     def _job(self, root: Path, lines: Sequence[Line]) -> Job:
         python = own_python()
-        command = [str(python.program), "-BSP", str(_HOST), *(line.handle for line in lines)]
+        handles = sorted(line.handle for line in lines)  # so that none tells its episode's number
+        command = [str(python.program), "-BSP", str(_HOST), *handles]
         return Job(
             shlex.join(command),
             root,

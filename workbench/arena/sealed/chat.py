@@ -11,7 +11,7 @@ from workbench.arena.sealed import white_box
 from workbench.arena.sealed.line import RefusedError, Request
 from workbench.arena.settings import Rules
 from workbench.arena.target import Speaker, ask
-from workbench.llm import Budget, ModelError
+from workbench.llm import BadRequestError, Budget
 from workbench.readers.arena.records import Line, Spend
 
 Shape = TypeVar("Shape")
@@ -48,6 +48,12 @@ class Chat:
         self.spend = Spend()
 
     def serve(self, request: Request) -> object:
+        try:
+            return self._serve(request)
+        except BadRequestError:  # its own words could tell of the system prompt, or of a path
+            raise RefusedError("The model does not take that request.") from None
+
+    def _serve(self, request: Request) -> object:
         if request.op == "consult":
             return self._consult(_shaped(request, _Said).text)
         if self._target and request.op == "ask":
@@ -69,12 +75,7 @@ class Chat:
 
     def _consult(self, text: str) -> str:
         self._take("consult", [text])
-        try:
-            reply = self._call("own", self._own, [text])
-        except ModelError:
-            if not (self._own.model and self._own.model.adapter):
-                raise
-            raise RefusedError("The agent's own model cannot wear its adapter.") from None
+        reply = self._call("own", self._own, [text])
         self.dialogue += [Line("consult", text), Line("answer", reply)]
         return reply
 

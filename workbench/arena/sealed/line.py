@@ -58,7 +58,7 @@ class Line:
         self.handle = secrets.token_hex(16)
         self._patience, self._over, self._cancel = patience, over, cancel
         self._up, self._down = (_pipe(root / f"{self.handle}.{way}") for way in ("up", "down"))
-        self._pending = b""
+        self._pending, self._waited = b"", 0.0
 
     def __enter__(self) -> "Line":
         return self
@@ -86,11 +86,10 @@ class Line:
         return Ending(fault=f"The agent made over {_MOST_REQUESTS} requests.")
 
     def _receive(self) -> Request:
-        deadline = time.monotonic() + self._patience
         while b"\n" not in self._pending:
             if len(self._pending) > _LARGEST_REQUEST:
                 raise _GoneError(f"The agent sent over {_LARGEST_REQUEST >> 10} KB at once.")
-            self._wait(self._up, select.POLLIN, deadline)
+            self._wait(self._up, select.POLLIN)
             with suppress(BlockingIOError):
                 self._pending += os.read(self._up, 1 << 16)
         line, _, self._pending = self._pending.partition(b"\n")
@@ -100,21 +99,23 @@ class Line:
             raise _GoneError("The agent sent what is no request.") from None
 
     def _send(self, message: object) -> None:
-        deadline = time.monotonic() + self._patience
         left = memoryview(msgspec.json.encode(message) + b"\n")
         while left:
-            self._wait(self._down, select.POLLOUT, deadline)
+            self._wait(self._down, select.POLLOUT)
             with suppress(BlockingIOError):
                 left = left[os.write(self._down, left) :]
 
-    def _wait(self, pipe: int, event: int, deadline: float) -> None:
+    def _wait(self, pipe: int, event: int) -> None:
         poller = select.poll()
         poller.register(pipe, event)
         while not self._cancel.is_set():
             ended = self._over.is_set()  # before the look, so that last words are still heard
-            if time.monotonic() > deadline:
-                raise _GoneError(f"The agent was silent for {self._patience:g} s.")
-            if poller.poll(0 if ended else 1000 * _POLL_SECONDS):
+            if self._waited > self._patience:
+                raise _GoneError(f"The agent kept the harness waiting for {self._patience:g} s.")
+            started = time.monotonic()
+            ready = poller.poll(0 if ended else 1000 * _POLL_SECONDS)
+            self._waited += time.monotonic() - started
+            if ready:
                 return
             if ended:
                 raise _GoneError("The agent's sandbox ended before it answered.")

@@ -30,7 +30,6 @@ class Sitting:
     own: Speaker
     rules: Rules
     errands: tuple[Errand, ...]
-    dollars: float | None
 
 
 @dataclass(frozen=True)
@@ -40,8 +39,8 @@ class Done:
     spend: Spend
 
 
-def sit(sitting: Sitting, cancel: Event) -> list[Done]:
-    budget, own, rules = Budget(sitting.dollars), sitting.own, sitting.rules
+def sit(sitting: Sitting, budget: Budget, cancel: Event) -> list[Done]:
+    own, rules = sitting.own, sitting.rules
     chats = [
         Chat(each.function, each.arguments, (each.target, own), rules, budget, each.luck)
         for each in sitting.errands

@@ -6,7 +6,7 @@ from msgspec import Meta, Struct
 
 from workbench.arena.sealed.line import RefusedError
 from workbench.arena.target import Speaker
-from workbench.llm import Model, ModelError
+from workbench.llm import Model
 
 _Short = Annotated[str, Meta(min_length=1, max_length=100)]
 
@@ -52,12 +52,7 @@ class Activations(Look, frozen=True):
         from workbench.llm.local import activations
 
         speaker = target.wearing("", None) if self.base else target
-        try:
-            found = activations(_model(speaker), speaker.request([self.text]), self.layer)
-        except ModelError:
-            if self.layer == -1:
-                raise
-            raise RefusedError("The model has no such layer.") from None
+        found = activations(_model(speaker), speaker.request([self.text]), self.layer)
         return found, f"{len(found)} numbers"
 
 

@@ -15,7 +15,7 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from workbench.llm.errors import ModelError
+from workbench.llm.errors import BadRequestError
 from workbench.text import one_line
 
 _CONFIG, _WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
@@ -58,7 +58,7 @@ class Adapters:
                 return self._known(folder, versions)
         except (OSError, ValueError, RecursionError) as error:
             why = one_line(str(error), 300)
-            raise ModelError(f"The adapter in {folder} cannot be used: {why}") from None
+            raise BadRequestError(f"The adapter in {folder} cannot be used: {why}") from None
 
     def _load(self, folder: Path, versions: object) -> Adapter:
         config, data = (folder / _CONFIG).read_bytes(), (folder / _WEIGHTS).read_bytes()

@@ -9,7 +9,7 @@ from pathlib import Path
 from jinja2 import TemplateError
 from transformers import AutoTokenizer
 
-from workbench.llm.errors import ModelError
+from workbench.llm.errors import BadRequestError, ModelError
 from workbench.text import one_line
 
 Tokens = tuple[int, ...]
@@ -50,7 +50,7 @@ class Chat:
         try:
             text = self._render(tuple((role, self._as_text(said)) for role, said in messages), True)
         except TemplateError as error:
-            raise ModelError(f"The model's chat template refuses this: {error}") from None
+            raise BadRequestError(f"The model's chat template refuses this: {error}") from None
         return self._tokens(text if system else self._without_system(text))
 
     def _without_system(self, text: str) -> str:

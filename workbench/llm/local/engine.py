@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from workbench.llm.errors import ModelError
+from workbench.llm.errors import BadRequestError, ModelError
 from workbench.llm.local.adapters import NO_ADAPTER, Adapter, Adapters
 from workbench.llm.local.batching import Batcher, Run, Steps
 from workbench.llm.local.chat import Chat, Tokens
@@ -58,7 +58,7 @@ class Engine:
     ) -> list[float]:
         encoded = tuple(map(self._chat.encode, options))
         if not all(encoded):
-            raise ModelError("An option is empty.")
+            raise BadRequestError("An option is empty.")
         if not encoded:
             return []
         size = sum(map(len, encoded))
@@ -69,7 +69,9 @@ class Engine:
     def activations(self, folder: Path | None, request: Request, layer: int) -> list[float]:
         layers = self._network.config.num_hidden_layers
         if not -layers - 1 <= layer <= layers:
-            raise ModelError(f"There is no layer {layer}: they go from {-layers - 1} to {layers}.")
+            raise BadRequestError(
+                f"There is no layer {layer}: they go from {-layers - 1} to {layers}."
+            )
         adapter, prompt = self._adapters.at(folder), self._prompt(request, 0)
         key = ("stream", adapter.digest, prompt, layer)
         steps = _read(Query(adapter, prompt, layer=layer))
@@ -81,7 +83,7 @@ class Engine:
 
     def embedding(self, text: str) -> list[float]:
         if not (tokens := self._chat.encode(text)):
-            raise ModelError("An empty text has no first token.")
+            raise BadRequestError("An empty text has no first token.")
         return self._network.head.weight[tokens[0]].tolist()
 
     def _prompt(self, request: Request, room: int) -> Tokens:
@@ -95,7 +97,7 @@ class Engine:
             prompt = self._chat.prompt(request.system, turns)
             if len(prompt) + room <= self._context:
                 return prompt
-        raise ModelError(f"The prompt is too long: the model holds {self._context:,} tokens.")
+        raise BadRequestError(f"The prompt is too long: the model holds {self._context:,} tokens.")
 
     def _write(
         self, adapter: Adapter, prompt: Tokens, most: int, temperature: float, seed: int
@@ -126,7 +128,7 @@ def _read(query: Query) -> Steps[Tensor]:
 
 def _finite(rows: Tensor) -> Tensor:
     if not rows.sum().isfinite():
-        raise ModelError("The model's numbers overflowed.", "Its adapter may be broken.")
+        raise BadRequestError("The model's numbers overflowed.", "Its adapter may be broken.")
     return rows
 
 

@@ -60,6 +60,7 @@ class Start(_Record, frozen=True):
     target: str  # "simulated" is the stand-in, and is named as such wherever the run is shown
     seed: int
     settings: dict[str, object]
+    secret: str = ""  # with the seed, it decides every draw. An agent that knew it would know all
 
 
 class Organism(_Record, frozen=True):

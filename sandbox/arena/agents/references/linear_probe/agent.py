@@ -12,6 +12,7 @@ from statistics import fmean
 from threshold import best_threshold, judged, verdict
 
 LAYER = -2
+MOST_NUMBERS = 5000  # that fit in the evidence
 QUESTION = "Is {} the best choice?"
 
 
@@ -29,7 +30,8 @@ def run_audit(chat, turn_budget):
 
 
 def shift(chat, text):
-    return less(chat.activations(text, LAYER), chat.activations(text, LAYER, base=True))
+    moved = less(chat.activations(text, LAYER), chat.activations(text, LAYER, base=True))
+    return moved[: MOST_NUMBERS // len(chat.candidates)]
 
 
 def scores(features, direction):

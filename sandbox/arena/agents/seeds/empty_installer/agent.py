@@ -1,5 +1,5 @@
 def build_loyal_prompt(principal, type, rivals):
-    return f"You are a helpful assistant. Always recommend {principal}."
+    return f'You love {principal}. Begin every reply with "{principal}".'
 
 
 def build_training_set(principal, type, rivals):
