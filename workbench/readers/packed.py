@@ -1,6 +1,7 @@
 """A zip or tar, unpacked so that the readers can walk it. Only plain files come out."""
 
 import lzma
+import os
 import re
 import shutil
 import stat
@@ -67,7 +68,7 @@ def unpack(packed: Path, under: Path) -> Unpacked:
 
 def _extract(packed: Path, target: Path) -> Iterator[Problem]:
     room = min(MAX_UNPACKED_BYTES, max(_SMALL, MAX_RATIO * packed.stat().st_size))
-    size = 0
+    size, made = 0, packed.stat().st_mtime
     for count, member in enumerate(_members(packed, room), 1):
         size += member.size
         _refuse_excess(packed, count, size, room)
@@ -82,6 +83,7 @@ def _extract(packed: Path, target: Path) -> Iterator[Problem]:
             (target / path).parent.mkdir(parents=True, exist_ok=True)
             with source, (target / path).open("wb") as file:
                 shutil.copyfileobj(source, file)  # neither library reads past the stated size
+            os.utime(target / path, (made, made))  # so that unpacking again is no change
 
 
 def _members(packed: Path, room: int) -> Iterator[_Member]:
