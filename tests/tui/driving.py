@@ -153,4 +153,5 @@ async def opened(case, size=(120, 40), load=None, following=False):
     async with Workbench(case, load, following).run_test(size=size, message_hook=overhear) as pilot:
         analyst = Analyst(pilot, notices)
         await analyst.until(lambda: isinstance(pilot.app.screen, TriageScreen))
+        await analyst.until(lambda: not analyst.main._callbacks)  # work that follows a first frame
         yield analyst

@@ -60,13 +60,20 @@ class Workbench(App[WorkbenchError | None]):
         self._main: TriageScreen | None = None
         self.register_theme(theme.DARK)
         self.register_theme(theme.LIGHT)
-        self.console.push_theme(theme.styles(theme.DARK, self.no_color))
+        self.theme = theme.preferred(os.environ, self.available_themes, self.no_color)
+        self.stylesheet.set_variables(self.get_css_variables())
+        self._first_theme: str | None = self.theme
+        self.console.push_theme(theme.styles(self.current_theme, self.no_color))
 
     def on_mount(self) -> None:
         self.theme_changed_signal.subscribe(self, lambda _: self._restyle(), immediate=True)
-        self.theme = theme.preferred(os.environ, self.available_themes, self.no_color)
-        self._restyle()
         self.run_worker(self._open(), name="open")
+
+    def refresh_css(self, animate: bool = True) -> None:
+        """Setting the first theme asks for this, but every style sheet is parsed with that one."""
+        if self.theme != self._first_theme:
+            self._first_theme = None
+            super().refresh_css(animate)
 
     async def _open(self) -> None:
         try:

@@ -34,7 +34,7 @@ class CurvePane(Curve, can_focus=True):
 
     def on_mount(self) -> None:
         self.triage.follow(self._track, "listing", "current")
-        self.triage.follow(self._audit, "listing", "reports")
+        self.call_after_refresh(self.triage.follow, self._audit, "listing", "reports")
 
     def on_click(self, event: events.Click) -> None:
         offset, plot = event.get_content_offset(self), self.plot

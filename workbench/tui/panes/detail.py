@@ -40,8 +40,7 @@ class DetailPane(Container):
         self.diff.followers.append(self._label)
         self.lab.followers.append(self._label)
         self.turn_to(self.diff)
-        self.triage.follow(self._read, "current")
-        self.triage.follow(self._read_again, "reload", "reports")
+        self.call_after_refresh(self._start_reading)
         self.app.theme_changed_signal.subscribe(self, lambda _: self._label())
 
     def on_resize(self) -> None:
@@ -98,6 +97,11 @@ class DetailPane(Container):
             self.turn_to(page)
             page.go_to(*places[::step][0])
         return bool(places)
+
+    def _start_reading(self) -> None:
+        """After the first frame, which would otherwise share Python with the reading thread."""
+        self.triage.follow(self._read, "current")
+        self.triage.follow(self._read_again, "reload", "reports")
 
     def _read(self) -> None:
         self.reading, self._arrival = None, None
