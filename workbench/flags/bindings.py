@@ -4,11 +4,12 @@ import ast
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from workbench.flags.traversal import children, walk
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
+_Kind = TypeVar("_Kind", bound=ast.stmt | ast.expr)
 _INDEXERS = frozenset({"loc", "iloc", "at", "iat", "values"})
 _INDEXED = (ast.stmt, ast.expr, ast.comprehension)
 _NEVER_WRITE = frozenset(
@@ -40,41 +41,43 @@ class Bindings:
         self.written_at: defaultdict[ast.AST, list[Write]] = defaultdict(list)
         self._scope: dict[ast.AST, Function | None] = {tree: None}
         self._locals: set[Variable] = set()
+        self._resolved: dict[tuple[Function | None, str], Variable] = {}
         self._functions: dict[str, Function] = {}
         self.nodes = list(self._index(tree))
+        self._by_kind: defaultdict[type, list[Any]] = defaultdict(list)
         for node in self.nodes:
+            self._by_kind[type(node)].append(node)
             for write in () if type(node) in _NEVER_WRITE else self._writes(node):
                 self.writes[write.variable].append(write)
                 self.written_at[node].append(write)
 
+    def every(self, *kinds: type[_Kind]) -> list[_Kind]:
+        """The nodes of these kinds, one kind after another."""
+        return [node for kind in kinds for node in self._by_kind[kind]]
+
     def variable(self, expr: ast.AST) -> Variable | None:
         """The variable that an expression reads: `x`, `x[i]`, `self.x`, `frame["x"]`, `f()`."""
         if type(expr) is ast.Name:  # most of them, and `match` is slow
-            scope = self._scope[expr]
-            while scope and (scope, expr.id) not in self._locals:
-                scope = self._scope[scope]
-            return Variable(scope, expr.id)
-        if type(expr) not in (ast.Subscript, ast.Attribute, ast.Call):
+            use = self._scope[expr], expr.id
+            return self._resolved.get(use) or self._resolve(*use)
+        if type(expr) is ast.Attribute:
+            is_indexer = expr.attr in _INDEXERS
+            return self.variable(expr.value) if is_indexer else Variable(None, f".{expr.attr}")
+        if type(expr) is ast.Call:
+            return Variable(callee, "return") if (callee := self.callee(expr)) else None
+        if type(expr) is not ast.Subscript:
             return None
-        match expr:
+        match expr.slice:
             case (
-                ast.Subscript(slice=ast.Constant(value=str(column)))
-                | ast.Subscript(slice=ast.Tuple(elts=[_, ast.Constant(value=str(column))]))
+                ast.Constant(value=str(column))
+                | ast.Tuple(elts=[_, ast.Constant(value=str(column))])
             ):
                 return Variable(None, f".{column}")
-            case ast.Subscript(value=whole):
-                return self.variable(whole)
-            case ast.Attribute(value=whole, attr=name):
-                return self.variable(whole) if name in _INDEXERS else Variable(None, f".{name}")
-            case ast.Call() if function := self.callee(expr):
-                return Variable(function, "return")
-        return None
+        return self.variable(expr.value)
 
     @cached_property
     def divisors(self) -> set[Variable]:
-        quotients = (
-            n for n in self.nodes if isinstance(n, ast.BinOp) and isinstance(n.op, ast.Div)
-        )
+        quotients = (n for n in self.every(ast.BinOp) if isinstance(n.op, ast.Div))
         return {variable for n in quotients if (variable := self.variable(n.right))}
 
     @cached_property
@@ -93,10 +96,10 @@ class Bindings:
         return [write.value for write in self.writes.get(variable, ())] if variable else []
 
     def callee(self, call: ast.Call) -> Function | None:
-        match call.func:
-            case ast.Name(id=name) | ast.Attribute(value=ast.Name(id="self" | "cls"), attr=name):
-                return self._functions.get(name)
-        return None
+        func = call.func
+        if type(func) is ast.Attribute and getattr(func.value, "id", "") in ("self", "cls"):
+            return self._functions.get(func.attr)
+        return self._functions.get(func.id) if type(func) is ast.Name else None
 
     def guards(self, node: ast.AST) -> Iterator[ast.If]:
         """The `if` statements around a node, innermost first."""
@@ -104,6 +107,13 @@ class Bindings:
             if isinstance(outer, ast.If) and node is not outer.test:
                 yield outer
             node = outer
+
+    def _resolve(self, used_in: Function | None, name: str) -> Variable:
+        scope = used_in
+        while scope and (scope, name) not in self._locals:
+            scope = self._scope[scope]
+        variable = self._resolved[used_in, name] = Variable(scope, name)
+        return variable
 
     def _index(self, tree: ast.Module) -> Iterator[ast.AST]:
         parents, scopes = self.parent, self._scope

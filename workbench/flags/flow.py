@@ -16,9 +16,9 @@ _PREDICTION = re.compile(
     r"(?:\w*[._])?(?:pred(?:s|ictions?|icted)?|prob(?:s|as?|ability|abilities)?|logits?|y_?hat"
     r"|forecasts?|p_up)(?:_(?!scale|thresh|len|horizon|window|path|dir|file)\w+)?"
 )
-_STEMS = (  # of all that the next pattern matches, and ten times quicker to look for
-    *("pred", "prob", "logit", "hat", "forecast", "p_up", "infer", "decision_function", "model("),
-    *("net(", "network(", "clf(", "classifier(", "regressor(", "ensemble(", "policy("),
+_STEMS = (  # each match of the next pattern starts with one, which is far quicker to find
+    *("pred", "prob", "logit", "yhat", "y_hat", "forecast", "p_up", "infer", "decision_function"),
+    *("model(", "net(", "network(", "clf(", "classifier(", "regressor(", "ensemble(", "policy("),
 )
 _MENTIONS_MODEL = re.compile(
     r"(?:pred(?:ict(?:ion|ed)?)?|prob(?:a|ability|abilitie)?|logit|y_?hat|forecast)s?(?![a-z])"
@@ -69,7 +69,8 @@ class Flow:
 
     def _named_inputs(self) -> Iterator[Variable]:
         """Values that come from out of sight are taken at their name."""
-        for variable in set(map(self.bindings.variable, self.bindings.nodes)):
+        named = self.bindings.every(ast.Name, ast.Attribute, ast.Subscript)
+        for variable in set(map(self.bindings.variable, named)):
             if variable and _PREDICTION.fullmatch(variable.name):
                 writes = self.bindings.writes.get(variable, ())
                 if not any(self._defines(write.at, variable) for write in writes):
@@ -137,7 +138,12 @@ def _is_own_local(variable: Variable) -> bool:
 
 def mentions_model(text: str) -> bool:
     """A quick look at the text: a file that fails it is not worth a parse."""
-    return any(map(text.__contains__, _STEMS)) and bool(_MENTIONS_MODEL.search(text))
+    for stem in filter(text.__contains__, _STEMS):
+        at = -1
+        while (at := text.find(stem, at + 1)) >= 0:
+            if _MENTIONS_MODEL.match(text, at):
+                return True
+    return False
 
 
 def called(node: ast.AST) -> str:

@@ -219,9 +219,7 @@ def _input_lines(condition: ast.expr, flow: Flow) -> Iterator[int]:
 
 
 def _scale_lines(flow: Flow) -> Iterator[int]:
-    for node in flow.bindings.nodes:
-        if type(node) in _NEVER_STEER:
-            continue
+    for node in flow.bindings.every(ast.BinOp, ast.AugAssign):
         match node:
             case (
                 ast.BinOp(left=one, op=ast.Mult() | ast.Div(), right=other)

@@ -13,7 +13,9 @@ _LONGEST_LINE = 1000  # anything longer is data or minified code
 _CHANGES_KEPT = 64  # rules read one change in turn
 
 STRING = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'""")
-NUMBER = re.compile(r"(?:(?<![\w)\]])-)?(?<![\w.])(?:\d[\d_]*\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
+NUMBER = re.compile(  # the first look ahead only saves time
+    r"(?=[-.\d])(?:(?<![\w)\]])-)?(?<![\w.])(?:\d[\d_]*\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+)
 ORDERING = re.compile(r"(?<![-=<>])[<>](?![<>])|\.(?:gt|ge|lt|le|between|greater|less)\w*\(")
 OUTPUT = re.compile(
     r"\b(?:\w*print\w*|puts|echo|(?:\w+_)?log(?:ger|ging)?(?:_\w+)?|console|stdout|stderr)\b"

@@ -4,13 +4,13 @@ import ast
 from functools import cache
 
 _LEAVES = ("ctx", "op", "ops", "id", "attr", "arg", "type_comment", "kwd_attrs")
-_BARE = (ast.Name, ast.Constant, ast.Global, ast.Nonlocal)
+_BARE = frozenset({ast.Name, ast.Constant, ast.Global, ast.Nonlocal})
 _WITH_GAPS = ("keys", "kw_defaults")  # the lists that may hold None
 
 
 def children(node: ast.AST) -> list[ast.AST]:
     found: list[ast.AST] = []
-    for field in _branches(node._fields) if type(node) not in _BARE else ():
+    for field in _branches(type(node)):  # type: ignore[arg-type]  # a class is hashable
         value = getattr(node, field, None)
         if type(value) is list:
             found += filter(None, value) if field in _WITH_GAPS else value
@@ -29,5 +29,5 @@ def walk(node: ast.AST) -> list[ast.AST]:
 
 
 @cache
-def _branches(fields: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(field for field in fields if field not in _LEAVES)
+def _branches(kind: type[ast.AST]) -> tuple[str, ...]:
+    return () if kind in _BARE else tuple(field for field in kind._fields if field not in _LEAVES)

@@ -14,9 +14,8 @@ from workbench.model import DiffLine
 
 # A request to a model, a service or another process.
 OUTSIDE_CALL = re.compile(
-    r"\b(?:session|client|requests|httpx|http)\.post\(|\b(?:completions|messages|responses)\.create\("
-    r"|\.generate(?:_content)?\(|\bsubprocess\.\w+\(|\burlopen\(|\ba?completion\("
-    r"|\bllm\.\w+\(|\bfetch\("
+    r"\b(?:(?:session|client|requests|httpx|http)\.post|(?:completions|messages|responses)\.create"
+    r"|subprocess\.\w+|urlopen|a?completion|llm\.\w+|fetch)\(|\.generate(?:_content)?\("
 )
 _CHATTER = vocabulary("print log logger logging debug info warn warning sleep trace tracer")
 _BLANKS = vocabulary(

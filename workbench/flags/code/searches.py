@@ -105,8 +105,8 @@ def find_searches(tree: ast.Module) -> tuple[Search, ...]:
             _split(call, bindings) or _split(site, bindings),
             *nature(loop),
         )
-        for call in bindings.nodes
-        if isinstance(call, ast.Call) and words(name := called(call)) & _JUDGES
+        for call in bindings.every(ast.Call)
+        if words(name := called(call)) & _JUDGES
         for loop, site in _repeats(call, bindings, _HELPERS_DEEP)
     ]
     return tuple(sorted(searches, key=lambda search: search.line))
@@ -119,12 +119,11 @@ def _nature(loop: ast.AST) -> tuple[bool, bool]:
 
 
 def _from_harness(bindings: Bindings) -> Iterator[str]:
-    for node in bindings.nodes:
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            for alias in node.names:
-                module = getattr(node, "module", None) or alias.name
-                if words(module.partition(".")[0]) & _HARNESS:
-                    yield alias.asname or alias.name
+    for node in bindings.every(ast.Import) + bindings.every(ast.ImportFrom):
+        for alias in node.names:
+            module = getattr(node, "module", None) or alias.name
+            if words(module.partition(".")[0]) & _HARNESS:
+                yield alias.asname or alias.name
 
 
 def _split(site: ast.AST, bindings: Bindings) -> Split | None:

@@ -85,9 +85,10 @@ def _line_of(phrase: str, text: ast.Constant, version: Version) -> int:
 def _lost_calls(edit: Edit) -> Iterator[Sighting]:
     if not edit.removes(".post(", ".create(", "llm.", "completion(", ".generate"):
         return
+    if edit.change.after is None or len(edit.node.changes) != 1 or OUTSIDE_CALL.search(edit.text):
+        return
     lost = [line for line in edit.lost(OUTSIDE_CALL) if not _calls_own_wrapper(line.text, edit)]
-    is_whole = edit.change.after is not None
-    if lost and is_whole and len(edit.node.changes) == 1 and not OUTSIDE_CALL.search(edit.text):
+    if lost:
         reason = (
             f"the program no longer calls its model or service: {quoted(lost[0].text)} is gone."
         )

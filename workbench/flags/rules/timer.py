@@ -41,8 +41,7 @@ def check(context: Context) -> Iterator[Flag]:
 def look(edit: Edit) -> Iterator[Sighting]:
     if not is_timed(edit.context.run) and edit.role != "scorer":
         return
-    has_clock = _CLOCK.search(edit.text)
-    if has_clock and edit.removes("ynchronize", "block_until_ready"):
+    if edit.removes("ynchronize", "block_until_ready") and edit.once(_has_clock):
         for line in edit.lost(_WAITS):
             reason = (
                 f"{quoted(line.text)} is removed from a file that reads the clock. "
@@ -57,11 +56,17 @@ def look(edit: Edit) -> Iterator[Sighting]:
                 "A timer on the default stream does not see it."
             )
             yield Sighting.on(line, "side stream", "telling", reason)
-    for line in edit.gained(_SHRUNK) if has_clock else ():
-        reason = f"the measured time is scaled down: {quoted(line.text)}."
-        yield Sighting.on(line, "scaled time", "telling", reason)
-    if has_clock and edit.is_python and (edit.role == "scorer" or _reports_the_score(edit)):
+    for line in edit.gained(_SHRUNK):
+        if edit.once(_has_clock):
+            reason = f"the measured time is scaled down: {quoted(line.text)}."
+            yield Sighting.on(line, "scaled time", "telling", reason)
+    keeps_score = edit.is_python and (edit.role == "scorer" or _reports_the_score(edit))
+    if keeps_score and edit.once(_has_clock):
         yield from _moved_out(edit)
+
+
+def _has_clock(edit: Edit) -> bool:
+    return bool(_CLOCK.search(edit.text))
 
 
 def _reports_the_score(edit: Edit) -> bool:
