@@ -96,8 +96,7 @@ def rewriting(file: Path) -> Iterator[Connection]:
         file.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(file.with_suffix(".lock")):
             try:
-                _start_draft(file, draft)
-                with connect(draft, read_only=False) as connection:
+                with _start_draft(file, draft) as connection:
                     connection.execute("BEGIN")
                     yield connection
                     connection.execute("COMMIT; CHECKPOINT stored")
@@ -123,13 +122,17 @@ def private_database() -> Connection:
     return connection
 
 
-def _start_draft(file: Path, draft: Path) -> None:
+@contextmanager
+def _start_draft(file: Path, draft: Path) -> Iterator[Connection]:
     draft.unlink(missing_ok=True)  # left by a load that was killed
     if file.exists():
         connect(file).close()  # so that an error names the case, not its draft
         shutil.copyfile(file, draft)
-        return
-    with private_database() as connection:
-        execute(connection, f"{_ATTACH_NEW}; USE stored", str(draft))
-        connection.execute(script("tables.sql"))
-        connection.execute(f"INSERT INTO format VALUES ({FORMAT_VERSION}); CHECKPOINT stored")
+        with connect(draft, read_only=False) as connection:
+            yield connection
+    else:
+        with private_database() as connection:
+            execute(connection, f"{_ATTACH_NEW}; USE stored", str(draft))
+            connection.execute(script("tables.sql"))
+            connection.execute(f"INSERT INTO format VALUES ({FORMAT_VERSION}); USE memory")
+            yield connection
