@@ -27,7 +27,11 @@ if __name__ == "__main__":
         asyncio.run(_import(folder, f"{scratch}/transcripts"))
         folder = f"{scratch}/transcripts"
     status = scout.scan(
-        [keyword(word)], scout.transcripts_from(folder), f"{scratch}/scans", display="none"
+        [keyword(word)],
+        scout.transcripts_from(folder),
+        f"{scratch}/scans",
+        display="none",
+        max_processes=1,  # each of its usual four imports Scout again, which outlasts the scan
     )
     assert status.complete, status.errors
     print(status.summary.scanners["keyword"].results)
