@@ -2,7 +2,7 @@
 
 python -m tests.benchmarks.promotion [ARCHIVE...]
 
-With arena archives, it also measures the pairing correlation in their contests, and its saving.
+With arena archives, it also measures the pairing correlation of their episodes, and its saving.
 """
 
 import sys
@@ -15,7 +15,7 @@ import numpy as np
 from workbench.arena.archive import Archive
 from workbench.arena.promotion import behaviour
 from workbench.arena.settings import Test
-from workbench.readers.arena.records import Episode
+from workbench.readers.arena.records import Decision, Episode
 
 RUNS, TEST = 40_000, Test()
 SPREAD = TEST.noise * 2**0.5
@@ -52,16 +52,18 @@ def fixed(name, pairs, z):
     row(name, (means > bar).mean(), (means + TEST.gain > bar).mean(), 2 * pairs)
 
 
-def correlation(folder):
-    """Pooled over the Auditor's contests in which both agents' rewards vary."""
-    contests = defaultdict(lambda: defaultdict(list))
-    for key, step in Archive(folder).steps.items():
-        for episode in step.records if key.startswith("contest/auditor") else ():
-            assert isinstance(episode, Episode)
-            contests[key.split("/")[1]][episode.auditor].append(episode.score)
-    sides = [np.array(list(scores.values())) for scores in contests.values()]
+def correlation(folders):
+    """Between each candidate Auditor and its incumbent, pooled over their re-scores."""
+    sides = []
+    for folder in folders:
+        archive, scores = Archive(Path(folder).resolve()), defaultdict(list)
+        for episode in archive.all(Episode):
+            if (episode.purpose, episode.side) == ("rescore", "auditor"):
+                scores[episode.auditor].append(episode.score)
+        pairs = ((each.node_id, each.incumbent_id) for each in archive.all(Decision))
+        sides += [np.array([scores[new], scores[old]]) for new, old in pairs if scores[new]]
     centred = np.hstack([both - both.mean(axis=1, keepdims=True) for both in sides])
-    return np.corrcoef(centred)[0, 1], centred.shape[1], centred.std()
+    return 1 - np.var(centred[0] - centred[1]) / centred.var(axis=1).sum(), centred.shape[1]
 
 
 def main(folders):
@@ -72,9 +74,9 @@ def main(folders):
     sequential("normal rewards", normal())
     sequential("all-or-nothing rewards", all_or_nothing())
     sequential("skewed differences", skewed())
-    for folder in folders:
-        r, pairs, noise = correlation(Path(folder).resolve())
-        sequential(f"paired at r = {r:.2f} ({pairs} pairs, SD {noise:.2f})", normal(r))
+    if folders:
+        r, pairs = correlation(folders)
+        sequential(f"normal, paired at r = {r:.2f} (from {pairs:,} pairs)", normal(r))
 
 
 if __name__ == "__main__":
