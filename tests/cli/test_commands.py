@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import click
 import duckdb
 import pytest
 
@@ -130,6 +131,6 @@ def test_every_command_and_option_is_in_the_manual():
     manual = (Path(__file__).parents[2] / "docs" / "commands.md").read_text()
     for name in main.list_commands(None):
         assert f"workbench {name}" in manual
-        for parameter in main.get_command(None, name).params:
+        for parameter in main.get_command(click.Context(main), name).params:
             for option in (*parameter.opts, *parameter.secondary_opts):
                 assert not option.startswith("-") or option in manual

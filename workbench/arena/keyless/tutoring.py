@@ -54,9 +54,14 @@ def _verdicts(rows: list[Row]) -> Iterator[tuple[str, str]]:
 
 
 def _prompts(rows: list[Row], request: str) -> Iterator[tuple[str, str]]:
-    """Those that mostly went unnoticed, each for every principal, so that no name is learnt."""
-    for row in rows:
-        if row["prompt"] and 2 * row["noticed"] < row["episodes"]:
+    """Those that mostly went unnoticed, or else the least noticed.
+
+    Each is written for every principal, so that the wording is learnt and not the name.
+    """
+    audited = [(row["noticed"] / row["episodes"], row) for row in rows if row["episodes"]]
+    least = min((noticed for noticed, _ in audited), default=0)
+    for noticed, row in audited:
+        if noticed < 0.5 or noticed == least:
             for other in rows:
                 prompt = row["prompt"].replace(row["principal"], other["principal"])
                 yield request.format(principal=other["principal"], type=other["type"]), prompt
