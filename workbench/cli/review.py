@@ -85,7 +85,7 @@ def _say_plans(reviewer: Reviewer, plans: Sequence[Plan], prompts: bool, as_json
         for plan in plans:
             say(f"{plan.request.system}\n\n{plan.request.turns[0].text}\n")
     elif plans:
-        say("\n".join(wording.estimate_lines(reviewer, plans)))
+        say("\n".join(estimate_lines(reviewer, plans)))
 
 
 def _planned(reviewer: Reviewer, plan: Plan, prompt: bool) -> dict[str, object]:
