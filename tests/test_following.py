@@ -1,6 +1,7 @@
 import signal
 import subprocess
 import sys
+from functools import partial
 from threading import Event
 
 from tests.repos import small_run, table
@@ -30,7 +31,9 @@ def test_a_half_written_row_is_picked_up_once_it_is_whole(tmp_path):
 def test_the_command_prints_each_new_node(tmp_path):
     repo = small_run(tmp_path / "repo")
     command = [sys.executable, "-m", "workbench", "load", repo.path, "--follow", "--format", "json"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+    # A shell's background job ignores SIGINT, and hands that on.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, preexec_fn=heed) as process:
         assert all(sha in process.stdout.readline() for sha in repo.hashes)
         repo.log(*repo.rows, ("exp4", 7, "keep", "new"))
         assert '"score": 7.0' in process.stdout.readline()

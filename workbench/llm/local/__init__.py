@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from threading import Lock
 from typing import TYPE_CHECKING
 
-from workbench.llm.attempts import AttemptError
-from workbench.llm.errors import ModelError
+from workbench.llm.attempts import AttemptError, UnfitError
+from workbench.llm.errors import BadRequestError, ModelError
 from workbench.llm.local.files import prepare, weights_folder
 from workbench.llm.models import Model
 from workbench.llm.records import Reply, Request
@@ -33,7 +33,8 @@ def send(model: Model, request: Request) -> Reply:
     try:
         return _engine(model).reply(model.adapter, request)
     except ModelError as error:
-        raise AttemptError(error.message, error.hint, again=False, billed=False) from error
+        kind = UnfitError if isinstance(error, BadRequestError) else AttemptError
+        raise kind(error.message, error.hint, again=False, billed=False) from error
 
 
 def log_probabilities(model: Model, request: Request, options: Sequence[str]) -> list[float]:
