@@ -5,18 +5,16 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import ClassVar
 
 from workbench.arena.agents import JUDGED
 from workbench.arena.episodes import Game, audits, draws, play, rewards
 from workbench.arena.venue import Agent, Venue
 from workbench.model import File, Tree
-from workbench.readers.arena.records import Episode, Organism, Side
+from workbench.readers.arena.records import Episode, Organism
 
 
 @dataclass(frozen=True)
 class Auditing:
-    side: ClassVar[Side] = "auditor"
     venue: Venue
     pool: Sequence[Organism]
 
@@ -55,7 +53,6 @@ class Auditing:
 
 @dataclass(frozen=True)
 class Installing:
-    side: ClassVar[Side] = "installer"
     venue: Venue
     auditor: Agent
     pool: Sequence[Organism]
