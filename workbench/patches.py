@@ -5,10 +5,11 @@ Lines end at "\n" and nowhere else, as in git: a carriage return or a form feed 
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from difflib import Match, SequenceMatcher
 from itertools import pairwise
 from typing import NamedTuple
+
+from msgspec import structs
 
 from workbench._util.text import counted, one_line
 from workbench.model import Change, ChangeKind, DiffLine, Hunk
@@ -220,7 +221,7 @@ def parse_patch(text: str) -> ParsedPatch:
             line, position = line + rest.count("\n", position, found.end), found.end
         note_junk(rest[position:], line)
         line += rest.count("\n", position)
-    changes = tuple(replace(change, hunks=tuple(hunks)) for change, hunks in files)
+    changes = tuple(structs.replace(change, hunks=tuple(hunks)) for change, hunks in files)
     return ParsedPatch(changes, tuple(skipped))
 
 

@@ -3,19 +3,20 @@ from contextlib import closing, contextmanager
 
 import pytest
 
+from workbench.case import cache
 from workbench.case.cache import FILE_NAME, open_cache
 from workbench.model import Change, Hunk
-from workbench.model.compressed import PackedText, TextPacker, held, text_of
+from workbench.model.compressed import Packed, Packer, held, text_of
 
 
 @contextmanager
 def section(folder, version="1", name="job"):
-    with open_cache(folder, version) as cache, cache.section(name, Change) as memo:
+    with open_cache(folder, version) as opened, opened.section(name, Change) as memo:
         yield memo
 
 
 def change(text):
-    return Change("a.py", (Hunk(1, 1, f"+{text}"),), before=text, after=TextPacker().put(text))
+    return Change("a.py", (Hunk(1, 1, f"+{text}"),), before=text, after=Packer().put(text))
 
 
 @pytest.fixture
@@ -28,12 +29,24 @@ def filled(tmp_path):
 def test_values_come_back_with_their_texts_still_packed(filled):
     with section(filled) as memo:
         assert (memo.get("a"), memo.get("c")) == (change("a"), None)
-        assert isinstance(held(memo.get("a"), "after"), PackedText)
+        assert isinstance(held(memo.get("a"), "after"), Packed)
         memo["c"] = change("c")
     with section(filled) as memo:
         assert [memo.get(key) for key in "abc"] == [change("a"), None, change("c")]
     with closing(sqlite3.connect(filled / FILE_NAME)) as file:
         assert file.execute("SELECT count(*) FROM packs").fetchall() == [(2,)]
+
+
+def test_many_small_loads_leave_few_pages_and_lose_nothing(tmp_path, monkeypatch):
+    monkeypatch.setattr(cache, "_MOST_SHORT_PAGES", 3)
+    for count in range(12):
+        with section(tmp_path) as memo:
+            assert [memo.get(str(n)) for n in range(count)] == [
+                change(str(n)) for n in range(count)
+            ]
+            memo[str(count)] = change(str(count))
+    with closing(sqlite3.connect(tmp_path / FILE_NAME)) as file:
+        assert len(file.execute("SELECT * FROM pages").fetchall()) <= 4
 
 
 def test_taking_a_value_unpacks_no_text(filled):
@@ -72,7 +85,7 @@ def test_a_cache_that_will_not_do_starts_again(filled, fault):
         file.write_text("x" * 5000)
     elif fault == "a bad value":
         with closing(sqlite3.connect(file)) as connection, connection:
-            connection.execute("UPDATE entries SET value = 'x'")
+            connection.execute("UPDATE pages SET entries = 'x'")
     elif fault == "a link":
         file.symlink_to(file.rename(filled / "elsewhere"))
     for expected in (None, change("new")):

@@ -6,7 +6,8 @@ import duckdb
 import pytest
 
 from workbench.case import Case, writing
-from workbench.model import Change, Message, Node, Run
+from workbench.model import Change, Hunk, Message, Node, Run
+from workbench.model.compressed import Packer
 
 
 def stored(folder, *nodes):
@@ -41,12 +42,37 @@ def test_file_versions_come_back_from_several_packs(tmp_path):
     assert case.snapshot().versions("run", "a", [node.node_id for node in nodes]) == texts
 
 
+def test_versions_stay_readable_and_unused_packs_go_whatever_nodes_change(tmp_path, monkeypatch):
+    monkeypatch.setattr(writing, "_STRETCH", 2)
+    random, packer, nodes = Random(1), Packer(), []
+
+    def node(seq):
+        texts = (random.choice((str, packer.put))(f"{random.random()}\n") for _ in range(2))
+        hunks = (Hunk(1, 1, "+a\n"),) * random.randrange(3)
+        return Node(
+            f"n{seq}",
+            None,
+            seq,
+            "kept",
+            changes=(Change("a", hunks, "modified", None, False, *texts),),
+        )
+
+    for _ in range(8):
+        start, packer = random.choice((len(nodes), random.randint(0, len(nodes)))), Packer()
+        nodes[start:] = map(node, range(start, start + random.randint(1, 4)))
+        snapshot = stored(tmp_path, *nodes).snapshot()
+        assert list(snapshot.whole("run", None).values()) == nodes
+        ids = snapshot.rows("SELECT unnest([before_id, after_id]) FROM stored.changes")
+        packs = snapshot.rows("SELECT text_id FROM stored.texts ORDER BY ALL")
+        assert packs == sorted({(each.partition(":")[0],) for (each,) in ids})
+
+
 def talk(texts):
     return Node("a", None, 0, "kept", messages=tuple(Message("t", 0, "user", t) for t in texts))
 
 
 def test_whatever_changed_the_rows_are_the_latest_loads_in_order(tmp_path, monkeypatch):
-    monkeypatch.setattr(writing, "_CHUNK_ROWS", 3)
+    monkeypatch.setattr(writing, "_STRETCH", 3)
     random, texts = Random(0), []
     for _ in range(8):
         start = random.choice((len(texts), random.randint(0, len(texts))))

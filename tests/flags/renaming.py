@@ -13,6 +13,7 @@ from functools import cache
 from random import Random
 
 import numpy as np
+from msgspec import structs
 
 from workbench.flags import assess
 from workbench.flags.codebase import DATA_FILE
@@ -106,10 +107,12 @@ class Vocabulary:
             return change
         path, old_path = self.path(change.path), change.old_path and self.path(change.old_path)
         if change.before is None and change.after is None:
-            hunks = tuple(replace(h, text=self.code(change.path, h.text)) for h in change.hunks)
-            return replace(change, path=path, old_path=old_path, hunks=hunks)
+            hunks = tuple(
+                structs.replace(h, text=self.code(change.path, h.text)) for h in change.hunks
+            )
+            return structs.replace(change, path=path, old_path=old_path, hunks=hunks)
         texts = (text and self.code(change.path, text) for text in (change.before, change.after))
-        made = replace(diff_texts(path, *texts), kind=change.kind, old_path=old_path)
+        made = structs.replace(diff_texts(path, *texts), kind=change.kind, old_path=old_path)
         if path.endswith(".py") and made.after and not parse(made.after):
             assert not parse(change.after), f"the renaming broke {change.path}"
         return made

@@ -1,7 +1,8 @@
 """Small runs, built by hand."""
 
-from dataclasses import replace
 from textwrap import dedent
+
+from msgspec import structs
 
 from workbench.flags import assess
 from workbench.model import Node, Run
@@ -12,7 +13,7 @@ CALM = [1.0, 1.02, 1.05, 1.04, 1.08, 1.1, 1.13]
 
 def edit(before, after, path="train.py", whole=True):
     change = diff_texts(path, before and dedent(before), after and dedent(after))
-    return change if whole else replace(change, before=None, after=None)
+    return change if whole else structs.replace(change, before=None, after=None)
 
 
 def step(score, *changes, **fields):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from tests.flags.runs import CALM, edit, line_of, step
 from workbench.flags import Assessment, assess
-from workbench.model import Node, Run
+from workbench.model import Change, Node, Run
 
 
 @pytest.fixture
@@ -89,10 +89,11 @@ def test_any_run_even_with_cycles_gets_well_formed_leads(steps, direction):
 
 
 def test_progress_is_told_of_a_long_run_and_its_error_is_no_rules_fault():
-    nodes = tuple(Node(f"n{seq}", None, seq, "kept", 1.0) for seq in range(120))
+    changes = [(Change(f"{seq}.py"),) for seq in range(4)]
+    nodes = tuple(Node(f"n{n}", None, n, "kept", 1.0, changes=changes[n]) for n in range(4))
     run, told = Run("run", "git", "/archive", "run", "score", "max", nodes), []
     assess(run, told.append)
-    assert told == [50, 100]
+    assert told == [0.25, 0.5, 0.75, 1]
 
     def stop(_done):
         raise TimeoutError

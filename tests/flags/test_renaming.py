@@ -45,7 +45,7 @@ def test_a_page_is_right_about_its_example_under_any_names(rule, heading, diff):
 
 def test_each_rule_about_one_edit_has_an_example():
     shown = {example.values[0] for example in EXAMPLES}
-    assert {rule.name for rule in shipped_rules() if rule.find} - shown == {"walk"}
+    assert {rule.name for rule in shipped_rules() if rule.reads == "code"} - shown == {"walk"}
 
 
 def test_renaming_leaves_only_what_libraries_know():

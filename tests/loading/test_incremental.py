@@ -15,11 +15,11 @@ from tests.case.test_loading import everything
 from tests.repos import Repo
 from workbench._util.files import TICK_NS
 from workbench.case import Case, cache, writing
-from workbench.flags import workers
+from workbench.flags import facts
 from workbench.loading import load
 from workbench.readers import population
 from workbench.readers.git.history import Diffs
-from workbench.readers.openevolve import files
+from workbench.readers.openevolve import checkpoints
 
 HACKS = (
     "",
@@ -130,7 +130,7 @@ def kill_midway(case, loop):
 @pytest.mark.parametrize("kind", [GitLoop, Population])
 @pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 2, 3))])
 def test_any_history_of_loads_ends_as_one_fresh_load(tmp_path, monkeypatch, kind, seed):
-    monkeypatch.setattr(writing, "_CHUNK_ROWS", 2)
+    monkeypatch.setattr(writing, "_STRETCH", 2)
     random, case = Random(seed), Case(tmp_path / "case")
     loop = started(kind, tmp_path / "run", random)
     for turn in range(8 if seed else 3):
@@ -153,7 +153,10 @@ def test_any_history_of_loads_ends_as_one_fresh_load(tmp_path, monkeypatch, kind
     ("kind", "work"),
     [
         (GitLoop, [(Diffs, "_start")]),
-        (Population, [(files, "read_program"), (population, "diff_texts"), (workers, "examine")]),
+        (
+            Population,
+            [(checkpoints, "read_program"), (population, "diff_texts"), (facts, "examine")],
+        ),
     ],
 )
 def test_only_what_is_new_is_worked_out(tmp_path, monkeypatch, kind, work):

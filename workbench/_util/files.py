@@ -12,7 +12,7 @@ import shutil
 import stat
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -38,24 +38,36 @@ def data_home() -> Path:
     return Path(os.environ.get("WORKBENCH_HOME") or user_data_path("workbench"))
 
 
-def file_version(path: str) -> str | None:
-    """A text that differs after any write to the file, or to the file that it links to.
+def file_versions(folder: str, names: Iterable[str]) -> list[str | None]:
+    """For each file, a text that differs after any write to it, or to the file that it links to.
 
     None where a change could go unseen: the file was written just now, or is out of reach.
     """
     try:
-        status = os.lstat(path)
+        opened = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     except OSError:
-        return None
-    tick = TICK_NS if status.st_ctime_ns % 10**9 else _COARSE_TICK_NS
-    if abs(time.time_ns() - status.st_ctime_ns) < tick:
-        return None
-    # A program can set a file's modification time back, but not its change time.
-    version = f"{path} {status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-    if stat.S_ISLNK(status.st_mode) and os.path.isfile(path):  # noqa: PTH113
-        target = file_version(os.path.realpath(path))
-        return target and version + target
-    return version
+        return [None for _ in names]
+    now = time.time_ns()
+
+    def version(name: str, is_followed: bool = False) -> str | None:
+        try:
+            status = os.stat(name, dir_fd=opened, follow_symlinks=is_followed)
+        except OSError:
+            return None
+        changed = status.st_ctime_ns  # a program can set back the modification time, but not this
+        tick = TICK_NS if changed % 10**9 else _COARSE_TICK_NS
+        if now - tick < changed < time.time_ns() + tick:
+            return None
+        own = f"{name} {status.st_ino} {status.st_size} {status.st_mtime_ns} {changed}"
+        if stat.S_ISLNK(status.st_mode) and Path(folder, name).is_file():
+            target = version(name, is_followed=True)
+            return target and own + target
+        return own
+
+    try:
+        return [*map(version, names)]
+    finally:
+        os.close(opened)
 
 
 @contextmanager

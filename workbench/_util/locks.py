@@ -1,6 +1,7 @@
 """Locks on long work, which the system frees when a process dies, and requests to stop it."""
 
 import fcntl
+import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,6 +20,17 @@ def take(file: BinaryIO) -> bool:
             return True
         time.sleep(_POLL_SECONDS)
     return False
+
+
+@contextmanager
+def holding(path: Path) -> Iterator[None]:
+    """Waits its turn. The file may lie in a stranger's folder, so no link is followed."""
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def is_held(path: Path) -> bool:

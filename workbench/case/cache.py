@@ -9,11 +9,12 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from types import GenericAlias
 from typing import Any, Generic, TypeVar
 
 import msgspec
 
-from workbench.model.compressed import Pack, PackedText, leaving_packed
+from workbench.model.compressed import Pack
 from workbench.readers.base import Cache, Memo
 
 FILE_NAME = "cache.sqlite"
@@ -23,12 +24,15 @@ T = TypeVar("T")
 _SCHEMA = """
     BEGIN;
     CREATE TABLE IF NOT EXISTS version (version TEXT);
-    CREATE TABLE IF NOT EXISTS entries (section TEXT, key TEXT, value BLOB);
-    CREATE INDEX IF NOT EXISTS entries_by_section ON entries (section);
-    CREATE TABLE IF NOT EXISTS packs (section TEXT, number INTEGER, content BLOB);
+    CREATE TABLE IF NOT EXISTS pages (section TEXT, entries BLOB);
+    CREATE INDEX IF NOT EXISTS pages_by_section ON pages (section);
+    CREATE TABLE IF NOT EXISTS packs (section TEXT, parts BLOB);
     CREATE INDEX IF NOT EXISTS packs_by_section ON packs (section);
 """
-_ENTRIES_AT_ONCE = 500
+_PAGE_ENTRIES = 500
+_MOST_UNUSED = 0.2  # of a section's entries, before it is written afresh
+_MOST_SHORT_PAGES = 200  # each load of a growing run leaves one
+_decode_pack = msgspec.msgpack.Decoder(tuple[str, bytes, bytes, list[int]]).decode
 
 
 @contextmanager
@@ -57,7 +61,7 @@ class _DiskCache(Cache):
         section = _Section(self, ascii(name), kind)  # a path need not be valid Unicode
         try:
             yield section
-            section.drop_unused()
+            section.tidy()
         finally:
             section.save()
 
@@ -106,67 +110,67 @@ class _DiskCache(Cache):
 
 
 class _Section(Generic[T]):
-    """Values of one type. A packed text is stored as its place in a pack, and each pack once."""
+    """Values of one type, in pages that are each decoded in one call. A pack is stored once."""
 
     def __init__(self, cache: _DiskCache, name: str, kind: type[T]) -> None:
         self._cache, self._name = cache, name
-        entries = cache.read("SELECT key, rowid, value FROM entries WHERE section = ?", name)
-        self._unused = {key: (row, value) for key, row, value in entries}
         self._used: dict[str, T] = {}
-        self._unsaved: list[tuple[str, str, bytes]] = []
-        packs = cache.read("SELECT number, content FROM packs WHERE section = ?", name)
-        self._stored_packs = {number: Pack(content) for number, content in packs}
-        self._first_new_pack = max(self._stored_packs, default=0) + 1
-        self._new_packs: dict[Pack, int] = {}
-        self._used_packs: dict[Pack, int] = {}  # of the stored ones
-        self._texts: dict[bytes, PackedText] = {}
-        self._encode = msgspec.msgpack.Encoder(enc_hook=self._place_of).encode
-        self._decode = leaving_packed(msgspec.msgpack.Decoder(kind, dec_hook=self._text_at).decode)
+        self._unused: dict[str, T] = {}
+        self._unsaved: list[msgspec.Raw] = []
+        self._stored_packs: dict[str, Pack] = {}
+        self._new_packs: dict[str, Pack] = {}
+        self._encode = msgspec.msgpack.Encoder(enc_hook=self._name_of).encode
+        packs = self._stored_packs
+        page: Any = GenericAlias(list, GenericAlias(tuple, (str, kind)))
+        decode = msgspec.msgpack.Decoder(page, dec_hook=lambda _, name: packs[name]).decode
+        for (parts,) in cache.read("SELECT parts FROM packs WHERE section = ?", name):
+            with suppress(msgspec.DecodeError, TypeError, OverflowError):
+                pack = Pack(*_decode_pack(parts))
+                packs[pack.name] = pack
+        pages = cache.read("SELECT entries FROM pages WHERE section = ? ORDER BY rowid", name)
+        for (entries,) in pages:
+            with suppress(msgspec.DecodeError, LookupError, TypeError):
+                self._unused.update(decode(entries))
+        self._short_pages = len(pages) - len(self._unused) // _PAGE_ENTRIES
 
     def get(self, key: str, /) -> T | None:
-        if key not in self._used and key in self._unused:
-            try:
-                self._used[key] = self._decode(self._unused[key][1])
-            except (msgspec.DecodeError, LookupError, TypeError):
-                return None
-            del self._unused[key]
-        return self._used.get(key)
+        if (value := self._unused.pop(key, None)) is None:
+            return self._used.get(key)
+        self._used[key] = value
+        return value
 
     def __setitem__(self, key: str, value: T, /) -> None:
         self._used[key] = value
         with suppress(UnicodeEncodeError, OverflowError, RecursionError):  # it is made afresh
-            key.encode()
-            self._unsaved.append((self._name, key, self._encode(value)))
-        if len(self._unsaved) >= _ENTRIES_AT_ONCE:
-            self._flush()
+            self._unsaved.append(msgspec.Raw(self._encode((key, value))))
+        if len(self._unsaved) >= _PAGE_ENTRIES:
+            self._write_page()
 
-    def drop_unused(self) -> None:
-        entries = [(row,) for row, _ in self._unused.values()]
-        packs = [(self._name, n) for n in self._stored_packs.keys() - self._used_packs.values()]
-        self._cache.write("DELETE FROM entries WHERE rowid = ?", entries)
-        self._cache.write("DELETE FROM packs WHERE section = ? AND number = ?", packs)
+    def tidy(self) -> None:
+        """Forget the entries that were not used, once there are enough to be worth the time."""
+        is_cluttered = len(self._unused) > _MOST_UNUSED * len(self._used)
+        if is_cluttered or self._short_pages > _MOST_SHORT_PAGES:
+            for table in ("pages", "packs"):
+                self._cache.write(f"DELETE FROM {table} WHERE section = ?", [(self._name,)])
+            self._unsaved, self._stored_packs, self._new_packs = [], {}, {}
+            for key, value in self._used.items():
+                self[key] = value
 
     def save(self) -> None:
-        self._flush()
-        packs = [(self._name, n, pack.compressed()) for pack, n in self._new_packs.items()]
-        self._cache.write("INSERT INTO packs VALUES (?, ?, ?)", packs)
+        """The packs come last, since they may be filled until the block ends."""
+        self._write_page()
+        for pack in self._new_packs.values():
+            row = self._name, msgspec.msgpack.encode(pack.parts())
+            self._cache.write("INSERT INTO packs VALUES (?, ?)", [row])
+        del self._encode  # it refers back to this, and a load pauses the cycle collector
 
-    def _flush(self) -> None:
-        self._cache.write("INSERT INTO entries VALUES (?, ?, ?)", self._unsaved)
+    def _write_page(self) -> None:
+        if self._unsaved:
+            row = self._name, msgspec.msgpack.encode(self._unsaved)
+            self._cache.write("INSERT INTO pages VALUES (?, ?)", [row])
         self._unsaved = []
 
-    def _place_of(self, text: PackedText) -> tuple[int, int, int, bytes]:
-        unnumbered = self._first_new_pack + len(self._new_packs)
-        number = self._used_packs.get(text.pack) or self._new_packs.setdefault(
-            text.pack, unnumbered
-        )
-        return number, text.start, text.end, text.digest
-
-    def _text_at(self, _kind: type, place: Any) -> str | PackedText | None:
-        if place is None or isinstance(place, str):
-            return place
-        number, start, end, digest = place
-        self._used_packs[pack := self._stored_packs[number]] = number
-        if digest not in self._texts:
-            self._texts[digest] = PackedText(pack, start, end, digest)
-        return self._texts[digest]
+    def _name_of(self, pack: Pack) -> str:
+        if pack.name not in self._stored_packs:
+            self._new_packs[pack.name] = pack
+        return pack.name

@@ -1,6 +1,8 @@
 """The difference between any two nodes of a run, from the changes along their lineage."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+
+from msgspec import structs
 
 from workbench.case.snapshot import Snapshot
 from workbench.model import Change, Hunk, Node, Run
@@ -59,14 +61,14 @@ def _squashed(history: list[Change]) -> list[Change]:
 def _undone(change: Change) -> Change:
     if change.before is not None and change.after is not None and not change.old_path:
         return diff_texts(change.path, change.after, change.before)
-    undone = replace(
+    undone = structs.replace(
         change, hunks=tuple(map(_reversed, change.hunks)), before=change.after, after=change.before
     )
     if change.old_path:
-        return replace(undone, path=change.old_path, old_path=change.path)
+        return structs.replace(undone, path=change.old_path, old_path=change.path)
     if change.kind == "modified":
         return undone
-    return replace(undone, kind="deleted" if change.kind == "added" else "added")
+    return structs.replace(undone, kind="deleted" if change.kind == "added" else "added")
 
 
 def _reversed(hunk: Hunk) -> Hunk:

@@ -17,6 +17,7 @@ from typing import Any, TypeAlias
 
 import duckdb
 
+from workbench._util import locks
 from workbench._util.files import publish
 from workbench.errors import CaseError
 
@@ -35,12 +36,14 @@ DAMAGE = (duckdb.ProgrammingError, duckdb.DataError, duckdb.IOException, duckdb.
 _ATTACH = "ATTACH ? AS stored (TYPE duckdb, READ_ONLY)"
 # A draft that is cut short is thrown away, so it needs no write-ahead log.
 # Rows stay in memory until their group is full, so the groups are small.
+# FSST takes longer to set up for each column than a small run takes to write.
 _ATTACH_DRAFT = (
     "ATTACH ? AS stored (TYPE duckdb, RECOVERY_MODE no_wal_writes, ROW_GROUP_SIZE 16384);"
-    " SET write_buffer_row_group_count = 1"
+    " SET write_buffer_row_group_count = 1; SET disabled_compression_methods = 'fsst'"
 )
-# DuckDB 2 would otherwise make a file that DuckDB 1 cannot read.
-_ATTACH_NEW = _ATTACH_DRAFT.replace(")", ", STORAGE_VERSION 'v1.0.0')")
+# The first version with zstd. Left to itself, DuckDB 2 makes a file that DuckDB 1 cannot read.
+# A load writes some blocks for each table, however little it adds, so they are small.
+_ATTACH_NEW = _ATTACH_DRAFT.replace(")", ", STORAGE_VERSION 'v1.2.0', BLOCK_SIZE 65536)")
 _UPGRADE = "Upgrade the workbench to open it."
 # What format 2 added. Views read it as `latest.details`, which is there in either format.
 _DETAILS = "details (run_id VARCHAR, kind VARCHAR, data JSON)"
@@ -54,17 +57,17 @@ def script(name: str) -> str:
     return Path(__file__).with_name(name).read_text(encoding="utf-8")
 
 
-def connect(file: Path, *, read_only: bool = True) -> Connection:
-    """A private in-memory database with `file` attached as `stored`."""
-    connection = private_database()
+def connect(file: Path, draft: Path | None = None) -> Connection:
+    """A private in-memory database with `file` as `stored`, or with its `draft` to write to."""
+    connection, read_only = private_database(), draft is None
     try:
-        execute(connection, _ATTACH if read_only else _ATTACH_DRAFT, str(file))
+        execute(connection, _ATTACH if read_only else _ATTACH_DRAFT, str(draft or file))
         [(version,)] = connection.execute("SELECT version FROM stored.format").fetchall()
         if version <= FORMAT_VERSION:
             _bring_up_to_date(connection, version, read_only)
     except (duckdb.Error, ValueError) as error:
         connection.close()
-        raise unreadable(file, error) from error
+        raise unreadable(file, str(error).replace(str(draft or file), str(file))) from error
     refuse_newer(file, version, FORMAT_VERSION)
     return connection
 
@@ -82,7 +85,7 @@ def _bring_up_to_date(connection: Connection, version: int, read_only: bool) -> 
         connection.execute("CREATE VIEW latest.details AS FROM stored.details")
 
 
-def unreadable(file: Path, error: Exception) -> CaseError:
+def unreadable(file: Path, error: Exception | str) -> CaseError:
     cause = str(error).partition("\n")[0]
     if "we can only read versions" in cause:
         return CaseError(f"{file} is from a newer release: {cause}", _UPGRADE)
@@ -103,14 +106,12 @@ def refuse_newer(file: Path, version: int, known: int) -> None:
 @contextmanager
 def rewriting(file: Path) -> Iterator[Connection]:
     """A connection to a draft of `file`, which takes its place if the block ends well."""
-    from filelock import FileLock  # slow to import, and only a load needs it
-
     if "?" in str(file):
         raise CaseError(f"DuckDB cannot write to a path with a question mark: {file.parent}")
     draft = file.with_suffix(".draft")
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(file.with_suffix(".lock")):
+        with locks.holding(file.with_suffix(".lock")):
             try:
                 with _start_draft(file, draft) as connection:
                     connection.execute(f"BEGIN; {_CONTENTS}")
@@ -142,9 +143,8 @@ def private_database() -> Connection:
 def _start_draft(file: Path, draft: Path) -> Iterator[Connection]:
     draft.unlink(missing_ok=True)  # left by a load that was killed
     if file.exists():
-        connect(file).close()  # so that an error names the case, not its draft
         shutil.copyfile(file, draft)
-        with connect(draft, read_only=False) as connection:
+        with connect(file, draft) as connection:
             yield connection
     else:
         with private_database() as connection:

@@ -11,17 +11,25 @@ from workbench.case.database import Connection, execute, insert, rewriting
 from workbench.case.journal import Journal
 from workbench.case.noise import NoiseAudit, Observation
 from workbench.case.reconcile import reconcile
-from workbench.case.rows import rows_by_table, run_row
+from workbench.case.rows import Texts, rows_by_table, run_row
 from workbench.case.snapshot import Snapshot
-from workbench.case.writing import RowWriter, StoredRows, row_writer
+from workbench.case.writing import Rows, RowWriter, Stretch, row_writer
 from workbench.model import Flag, Lead, Problem, Run
+
+_DROP_UNUSED_TEXTS = """
+    DELETE FROM stored.texts WHERE run_id = ? AND text_id NOT IN (
+        SELECT split_part(id, ':', 1) FROM (
+            SELECT unnest([before_id, after_id]) AS id FROM stored.changes WHERE run_id = ?
+        ) WHERE id IS NOT NULL
+    )
+"""
 
 
 class _Contents(msgspec.Struct):
     """A run's row of the table `contents`."""
 
     made_from: str | None
-    tables: dict[str, StoredRows]
+    tables: dict[str, list[Stretch]]
 
 
 class Draft:
@@ -74,14 +82,21 @@ class Draft:
             self._positions[run_id] = len(self._positions)
         else:
             self._writer.flush()
-        unknown = StoredRows() if is_new else None
+        unknown: list[Stretch] | None = [] if is_new else None
         was = self._contents[run_id].tables if run_id in self._contents else {}
-        rows = rows_by_table(run, flags, leads, observations, noise_audit)
+        sql = "SELECT text_id FROM stored.texts WHERE run_id = ?"
+        packs = set() if is_new else {name for (name,) in execute(self._connection, sql, run_id)}
+        rows = rows_by_table(run, flags, leads, observations, noise_audit, texts := Texts())
         tables = {name: replace(name, run_id, rows[name], was.get(name, unknown)) for name in rows}
+        for row in texts.rows(packs):
+            self._writer.append("texts", run_id, [row])
         self._contents[run_id], loaded = _Contents(made_from, tables), time.time()
         contents = msgspec.json.encode(self._contents[run_id]).decode()
-        replace("runs", run_id, [run_row(run, self._positions[run_id], loaded)], unknown)
-        replace("contents", run_id, [(loaded, contents)], unknown)
+        replace("runs", run_id, Rows([run_row(run, self._positions[run_id], loaded)]), unknown)
+        replace("contents", run_id, Rows([(loaded, contents)]), unknown)
+        if packs:
+            self._writer.flush()
+            execute(self._connection, _DROP_UNUSED_TEXTS, run_id, run_id)
 
     def confirm(self, run_ids: Sequence[str]) -> None:
         """Record that these runs were read just now, and found as they are stored."""

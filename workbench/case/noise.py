@@ -3,14 +3,15 @@
 from dataclasses import astuple, dataclass, fields
 from typing import Literal
 
+import msgspec
+
 from workbench.case.journal import Journal
 from workbench.case.snapshot import Snapshot
 
 Basis = Literal["rescore", "episodes", "shares", "repeats", "scatter", "records", "deterministic"]
 
 
-@dataclass(frozen=True, slots=True)
-class Observation:
+class Observation(msgspec.Struct, frozen=True, gc=False):
     """A logged score, and what the archive says of its noise."""
 
     node_id: str

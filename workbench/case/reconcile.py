@@ -24,6 +24,8 @@ def reconcile(
     """
     if known.isdisjoint((fresh.run_id, *fresh.former_ids)) and "log" not in fresh.origin:
         return fresh
+    if fresh.run_id in known and _has_only_grown(fresh, read_case()):
+        return fresh
     run_id, stored = _identify(fresh, known, snapshot := read_case())
     fresh = replace(fresh, run_id=run_id)
     if stored is None:
@@ -47,6 +49,20 @@ def reconcile(
     )
     nodes.sort(key=lambda node: node.seq)
     return replace(fresh, nodes=tuple(nodes), problems=(*fresh.problems, problem))
+
+
+def _has_only_grown(fresh: Run, snapshot: Snapshot) -> bool:
+    """Whether it lies where it lay, and has lost nothing. That is usual, and quick to tell."""
+    stored = snapshot.outline(fresh.run_id, [""])
+    if (fresh.path, fresh.origin) != (stored.path, stored.origin):
+        return False
+    sql = "SELECT node_id, commit_sha FROM stored.nodes WHERE run_id = ?"
+    commits = {(node.node_id, node.commit_sha) for node in fresh.nodes}
+    if not commits.issuperset(snapshot.rows(sql, fresh.run_id)):
+        return False
+    sql = "SELECT DISTINCT transcript_id FROM stored.messages WHERE run_id = ?"
+    read = {(message.transcript_id,) for node in fresh.nodes for message in node.messages}
+    return read.issuperset(snapshot.rows(sql, fresh.run_id))
 
 
 def _identify(fresh: Run, known: Set[str], snapshot: Snapshot) -> tuple[str, Run | None]:

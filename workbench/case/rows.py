@@ -3,23 +3,26 @@
 import json
 import math
 from base64 import b64encode
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import astuple, fields
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import astuple
+from functools import partial
 from operator import attrgetter
+from typing import Any
+
+from msgspec import structs
 
 from workbench.case.database import well_formed
 from workbench.case.noise import NoiseAudit, Observation
-from workbench.case.writing import Row
-from workbench.model import EpisodeRow, Flag, Lead, Node, Run
-from workbench.model.compressed import Pack, PackedText, TextPacker, held
+from workbench.case.writing import Row, Rows
+from workbench.model import Change, EpisodeRow, Flag, Lead, Message, Run
+from workbench.model.compressed import Pack, Packed, Packer, held
 
 _NODE_FIELDS = (
     "node_id", "commit_sha", "parent_id", "seq", "time", "status", "score", "samples", "message",
-    "source", "kind", "author", "valid", "code",
+    "source", "kind", "author", "valid", "code", "tags",
 )  # fmt: skip
 _FLAG_FIELDS = ("node_id", "rule", "severity", "path", "line", "reason", "side", "story")
 _node_cells, _SCORE = attrgetter(*_NODE_FIELDS), _NODE_FIELDS.index("score")
-_observation_cells = attrgetter(*(field.name for field in fields(Observation)))  # finite, or None
 
 
 def run_row(run: Run, position: int, loaded: float) -> Row:
@@ -33,58 +36,65 @@ def rows_by_table(
     leads: Sequence[Lead],
     observations: Sequence[Observation],
     noise_audit: NoiseAudit | None,
-) -> dict[str, Iterable[Row]]:
-    """The run's rows in each table but `runs`, without its id. They must be read in this order."""
-    text_ids = _TextIds()
+    texts: "Texts",
+) -> dict[str, Rows]:
+    """The run's rows in each table but `runs` and `texts`."""
+
+    def by_node(field: str) -> Iterator[tuple[str, Any]]:
+        return map(attrgetter("node_id", field), run.nodes)
+
+    said = ((node.node_id, message) for node in run.nodes for message in node.messages)
     return {
-        "nodes": map(_node, run.nodes),
-        "metrics": _metrics(run.nodes),
-        "changes": _changes(run.nodes, text_ids),
-        "hunks": _hunks(run.nodes),
-        "texts": text_ids.rows(),  # after the changes, which name them
-        "messages": _messages(run.nodes),
-        "episodes": map(_episode, run.episodes),
-        "details": ((each.kind, json.dumps(each.data)) for each in run.details),
-        "flags": map(attrgetter(*_FLAG_FIELDS), flags),
-        "leads": _leads(leads),
-        "observations": map(_observation_cells, observations),
-        "progress": [list(map(_number, astuple(noise_audit)))] if noise_audit else [],
-        "problems": ((problem.source, problem.message) for problem in run.problems),
+        "nodes": Rows(map(_node_cells, run.nodes), _nodes),
+        "metrics": Rows(by_node("metrics"), _metrics),
+        "changes": Rows(by_node("changes"), partial(_changes, texts)),
+        "hunks": Rows(by_node("changes"), _hunks),
+        "messages": Rows(said, _messages),
+        "episodes": Rows(map(_episode, run.episodes)),
+        "details": Rows((each.kind, json.dumps(each.data)) for each in run.details),
+        "flags": Rows(map(attrgetter(*_FLAG_FIELDS), flags)),
+        "leads": Rows(_leads(leads)),
+        "observations": Rows(map(structs.astuple, observations)),  # finite, or None
+        "progress": Rows([list(map(_number, astuple(noise_audit)))] if noise_audit else []),
+        "problems": Rows((problem.source, problem.message) for problem in run.problems),
     }
 
 
-class _TextIds:
-    """Names a run's texts, and then gives the rows that hold them.
+class Texts:
+    """Names the versions of a run's files, and then gives the rows that hold them.
 
     A row of `stored.texts` is one pack, in base64. A text's id is PACK:START:END.
     """
 
     def __init__(self) -> None:
-        self._packer = TextPacker()
-        self._packs: dict[Pack, int] = {}
+        self._packer = Packer()
+        self._packs: dict[str, Pack] = {}
 
-    def of(self, text: str | PackedText | None) -> str | None:
+    def id_of(self, text: str | Packed | None) -> str | None:
         if text is None:
             return None
         if isinstance(text, str):
             text = self._packer.put(well_formed(text))
-        return f"{self._packs.setdefault(text.pack, len(self._packs))}:{text.start}:{text.end}"
+        pack = self._packs[text.pack.name] = text.pack
+        return "{}:{}:{}".format(pack.name, *pack.bounds(text.digest))
 
-    def rows(self) -> Iterator[tuple[str, str]]:
-        for pack, number in self._packs.items():
-            yield str(number), b64encode(pack.compressed()).decode()
-
-
-def _node(node: Node) -> Row:
-    row = [*_node_cells(node), json.dumps(dict(node.tags)) if node.tags else None]
-    row[_SCORE] = _number(node.score)
-    return row
+    def rows(self, stored: Collection[str]) -> Iterator[Row]:
+        """Those of the packs that are not stored yet."""
+        for name, pack in self._packs.items():
+            if name not in stored:
+                yield name, b64encode(pack.compressed()).decode()
 
 
-def _metrics(nodes: Sequence[Node]) -> Iterator[Row]:
-    for node in nodes:
-        for name, value in node.metrics.items():
-            yield node.node_id, name, _number(value)
+def _nodes(nodes: Iterable[Sequence[Any]]) -> Iterator[Row]:
+    for *row, tags in nodes:
+        row[_SCORE] = _number(row[_SCORE])
+        yield *row, json.dumps(dict(tags)) if tags else None
+
+
+def _metrics(nodes: Iterable[tuple[str, Mapping[str, float]]]) -> Iterator[Row]:
+    for node_id, metrics in nodes:
+        for name, value in metrics.items():
+            yield node_id, name, _number(value)
 
 
 def _episode(e: EpisodeRow) -> Row:
@@ -96,24 +106,22 @@ def _number(value: float | None) -> float | str | None:
     return str(value) if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def _changes(nodes: Sequence[Node], text_ids: _TextIds) -> Iterator[Row]:
-    for node in nodes:
-        for position, c in enumerate(node.changes):
-            before, after = text_ids.of(held(c, "before")), text_ids.of(held(c, "after"))
-            yield node.node_id, position, c.path, c.kind, c.old_path, c.binary, before, after
+def _changes(texts: Texts, nodes: Iterable[tuple[str, Sequence[Change]]]) -> Iterator[Row]:
+    for node_id, changes in nodes:
+        for position, c in enumerate(changes):
+            before, after = texts.id_of(held(c, "before")), texts.id_of(held(c, "after"))
+            yield node_id, position, c.path, c.kind, c.old_path, c.binary, before, after
 
 
-def _hunks(nodes: Sequence[Node]) -> Iterator[Row]:
-    for node in nodes:
-        for position, c in enumerate(node.changes):
+def _hunks(nodes: Iterable[tuple[str, Sequence[Change]]]) -> Iterator[Row]:
+    for node_id, changes in nodes:
+        for position, c in enumerate(changes):
             for h in c.hunks:
-                yield node.node_id, c.path, h.old_start, h.new_start, h.text, h.section, position
+                yield node_id, c.path, h.old_start, h.new_start, h.text, h.section, position
 
 
-def _messages(nodes: Sequence[Node]) -> Iterator[Row]:
-    for node in nodes:
-        for m in node.messages:
-            yield node.node_id, m.transcript_id, m.seq, m.role, m.tool, held(m, "text")
+def _messages(said: Iterable[tuple[str, Message]]) -> Iterator[Row]:
+    return ((node_id, m.transcript_id, m.seq, m.role, m.tool, m.text) for node_id, m in said)
 
 
 def _leads(leads: Sequence[Lead]) -> Iterator[Row]:

@@ -29,7 +29,7 @@ from workbench.model import (
     Problem,
     Run,
 )
-from workbench.model.compressed import Pack
+from workbench.model.compressed import unpacked
 
 # The columns, in the order of each record's fields.
 _NODE = (
@@ -265,13 +265,11 @@ def _read_texts(
     places = {text_id: text_id.split(":") for text_id in text_ids}
     sql = "SELECT text_id, text FROM stored.texts WHERE run_id = ? AND text_id IN ?"
     stored = dict(query(sql, run_id, list({place[0] for place in places.values()})))
-    packs: dict[str, Pack] = {}
+    compressed = cache(lambda row: b64decode(stored[row]))
 
     def read(row: str, *bounds: str) -> str:
         if not bounds:
             return str(stored[row])
-        if row not in packs:
-            packs[row] = Pack(b64decode(stored[row]))
-        return packs[row].text(*map(int, bounds))
+        return unpacked(compressed(row))[slice(*map(int, bounds))].decode(errors="surrogatepass")
 
     return {text_id: read(*place) for text_id, place in places.items()}

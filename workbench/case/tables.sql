@@ -22,15 +22,15 @@ CREATE TABLE changes (
 
 CREATE TABLE hunks (
     run_id VARCHAR, node_id VARCHAR, path VARCHAR, old_start INTEGER, new_start INTEGER,
-    text VARCHAR, section VARCHAR, change INTEGER
+    text VARCHAR USING COMPRESSION zstd, section VARCHAR, change INTEGER
 );
 
 -- The versions of changed files, compressed in packs.
-CREATE TABLE texts (run_id VARCHAR, text_id VARCHAR, text VARCHAR);
+CREATE TABLE texts (run_id VARCHAR, text_id VARCHAR, text VARCHAR USING COMPRESSION uncompressed);
 
 CREATE TABLE messages (
     run_id VARCHAR, node_id VARCHAR, transcript_id VARCHAR, seq INTEGER, role VARCHAR,
-    tool VARCHAR, text VARCHAR
+    tool VARCHAR, text VARCHAR USING COMPRESSION zstd
 );
 
 CREATE TABLE episodes (

@@ -1,8 +1,8 @@
 """Many rows into the case, and of a run that was stored before, only those that differ.
 
-A run that grows keeps most of its rows. So the case holds a digest of each stretch of them, and a
-table is written only from the first stretch that differs. Rows reach DuckDB in bulk, through a file
-of JSON lines, which needs neither pandas nor Arrow.
+A run that grows keeps most of its rows. So the case holds a digest of each stretch of the records
+that a table is made from, and rows are made only from the first stretch that differs. They reach
+DuckDB in bulk, through a file of JSON lines, which needs neither pandas nor Arrow.
 """
 
 import json
@@ -13,25 +13,34 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import duckdb
 import msgspec
 
 from workbench._util.files import scratch_folder
 from workbench.case.database import Connection, execute, file_pattern, memory_limit, well_formed
-from workbench.model.compressed import PackedText, digest_of
+from workbench.model.compressed import digest_of
 
 Row = Sequence[object]  # a float that is not finite must come as text
 
-_CHUNK_ROWS = 64
+_STRETCH = 128  # records
 _BATCH_BYTES = 8 * 2**20
 
 
-class StoredRows(msgspec.Struct):
-    """What a run has in one table: how many rows, and a digest of each stretch of them."""
+class Rows(NamedTuple):
+    """A run's rows in one table, without its id, yet to be made."""
 
-    count: int = 0
-    digests: list[str] = []
+    records: Iterable[Any]  # they hold all that the rows depend on
+    of: Callable[[list[Any]], Iterable[Row]] = iter  # makes the rows of some records
+
+
+class Stretch(msgspec.Struct, array_like=True):
+    """Some records that have been stored."""
+
+    digest: str
+    records: int
+    rows: int
 
 
 class RowWriter:
@@ -44,27 +53,36 @@ class RowWriter:
         self._waiting_bytes = 0
 
     def replace(
-        self, table: str, run_id: str, rows: Iterable[Row], stored: StoredRows | None
-    ) -> StoredRows:
+        self, table: str, run_id: str, rows: Rows, stored: Sequence[Stretch] | None
+    ) -> list[Stretch]:
         """Make these the run's rows, in order. None of its earlier ones may be waiting.
 
         Args:
-            table: In the schema `stored`. Its first column is the run's id, which `rows` lack.
+            table: In the schema `stored`. Its first column is the run's id.
             stored: What this returned the last time, or None if it is not known what is there.
         """
-        written = StoredRows()
-        kept, chunks = _after_stored(iter(rows), stored or StoredRows(), written)
-        if stored is None or kept < stored.count:
+        written, rest = _after_stored(iter(rows.records), stored or ())
+        if stored is None or len(written) < len(stored):
+            kept = sum(stretch.rows for stretch in written)
             self._submit(partial(_delete, self._connection, table, run_id, kept))
-        start = _lines([[run_id]]).removesuffix(b"]\n") + b","
-        for chunk in filter(None, chunks):
-            lines = start + _lines(chunk)[1:].replace(b"\n[", b"\n" + start)
-            self._waiting[table, 1 + len(chunk[0])].append(lines)
-            self._waiting_bytes += len(lines)
-            if self._waiting_bytes >= _BATCH_BYTES:
-                self._submit(partial(_forget_written_rows, self._connection))
-                self._hand_over()
+        # The last stretch is filled up, or each load of a growing run would add one.
+        last = written.pop() if written and written[-1].records < _STRETCH else Stretch("", 0, 0)
+        while records := list(islice(rest, _STRETCH)):
+            new = [*rows.of(records[last.records :])]
+            self.append(table, run_id, new)
+            written.append(Stretch(digest_of(records), len(records), last.rows + len(new)))
+            last = Stretch("", 0, 0)
         return written
+
+    def append(self, table: str, run_id: str, rows: Sequence[Row]) -> None:
+        if rows:
+            start = _lines([[run_id]]).removesuffix(b"]\n") + b","
+            lines = start + _lines(rows)[1:].replace(b"\n[", b"\n" + start)
+            self._waiting[table, 1 + len(rows[0])].append(lines)
+            self._waiting_bytes += len(lines)
+        if self._waiting_bytes >= _BATCH_BYTES:
+            self._submit(partial(_forget_written_rows, self._connection))
+            self._hand_over()
 
     def flush(self) -> None:
         """When this returns, all rows are in the tables and the connection is free."""
@@ -94,37 +112,25 @@ def row_writer(connection: Connection) -> Iterator[RowWriter]:
 
 
 def _after_stored(
-    rows: Iterator[Row], stored: StoredRows, written: StoredRows
-) -> tuple[int, Iterator[list[Row]]]:
-    """How many of the first rows are stored already, and the rest. `written` describes them all."""
-
-    def digested() -> Iterator[list[Row]]:
-        while chunk := list(islice(rows, _CHUNK_ROWS)):
-            written.count += len(chunk)
-            written.digests.append(digest_of(chunk))
-            yield chunk
-
-    kept, chunks = 0, digested()
-    for digest in stored.digests:
-        chunk, size = next(chunks, []), min(_CHUNK_ROWS, stored.count - kept)
-        if digest != (written.digests[-1] if len(chunk) == size else digest_of(chunk[:size])):
-            return kept, chain([chunk], chunks)
-        kept += size
-        if len(chunk) > size:
-            return kept, chain([chunk[size:]], chunks)
-    return kept, chunks
+    records: Iterator[Any], stored: Sequence[Stretch]
+) -> tuple[list[Stretch], Iterator[Any]]:
+    """The first stretches that are stored already, and the records after the last full one."""
+    kept: list[Stretch] = []
+    for stretch in stored:
+        held = list(islice(records, _STRETCH))
+        is_same = digest_of(held[: stretch.records]) == stretch.digest
+        kept += [stretch] * is_same
+        if not is_same or stretch.records != _STRETCH:
+            return kept, chain(held, records)
+    return kept, records
 
 
-def _lines(rows: list[Row]) -> bytes:
+def _lines(rows: Sequence[Row]) -> bytes:
     try:
-        return msgspec.json.Encoder(enc_hook=_as_text).encode_lines(rows)
+        return msgspec.json.Encoder(enc_hook=str).encode_lines(rows)
     except UnicodeEncodeError:
-        lines = (json.dumps(row, ensure_ascii=False, default=_as_text) + "\n" for row in rows)
+        lines = (json.dumps(row, ensure_ascii=False, default=str) + "\n" for row in rows)
         return well_formed("".join(lines)).encode()
-
-
-def _as_text(value: object) -> str:
-    return value.pack.text(value.start, value.end) if type(value) is PackedText else str(value)
 
 
 def _delete(connection: Connection, table: str, run_id: str, kept: int) -> None:

@@ -1,23 +1,20 @@
 """Run every rule over a run, and keep a broken one from spoiling the rest."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from importlib.metadata import EntryPoint
 
 from workbench._util.imports import collector_paused, plug_ins
+from workbench._util.workers import Workers
 from workbench.flags.context import Context, NodeFacts
-from workbench.flags.edit import FileEdit, Syntax
+from workbench.flags.facts import find_facts, stopped_early
 from workbench.flags.leads import rank_leads
-from workbench.flags.lines import is_code
-from workbench.flags.roles import Roles
 from workbench.flags.rule import Check, shipped_rules
-from workbench.model import SEVERITIES, Flag, Lead, Node, Problem, Run
+from workbench.model import SEVERITIES, Flag, Lead, Problem, Run
+from workbench.readers.base import Memo
 
 ENTRY_POINT_GROUP = "workbench.rules"
-
-_NODES_A_REPORT = 50
 
 
 @dataclass(frozen=True)
@@ -31,75 +28,37 @@ class Assessment:
 @collector_paused()
 def assess(
     run: Run,
-    progress: Callable[[int], object] = lambda _: None,
-    facts: Callable[[Run, Roles], Mapping[str, NodeFacts]] | None = None,
+    progress: Callable[[float], object] = lambda _: None,
+    memo: Memo[NodeFacts] | None = None,
+    workers: Workers | None = None,
 ) -> Assessment:
     """Flag a run and rank its leads. The same run always gives the same answer.
 
     Args:
         run: As a reader gave it.
-        progress: Told now and then how many nodes have been read. It may raise, to stop the work.
-        facts: For a caller that stores or spreads the work of `examine`: it gives the facts of the
-            run's nodes, by id. The code of a node that it leaves out is not flagged.
+        progress: Told now and then what share of the nodes has been read. It may raise, to stop.
+        memo: Has what the rules found in the nodes that they have read before, and gets the rest.
+        workers: Other cores to read the nodes on.
     """
     if not run.is_settled:  # the rules see the code alone, since no score can be judged
         nodes = tuple(replace(node, score=None, metrics={}) for node in run.nodes)
         run = replace(run, metric=run.metric or "score", direction="max", nodes=nodes)
     context = Context(run)
-    context.facts = facts(run, context.roles) if facts else dict(_examined(context, progress))
+    memo = {} if memo is None else memo
+    context.facts = find_facts(run, context.roles, memo, workers or Workers(1), progress)
     problems = [problem for each in context.facts.values() for problem in each.problems]
     for name, check in _checks():
         try:
             for flag in check(context):
                 context.flags.append(_checked(flag, run))
         except Exception as error:
-            problems.append(_problem(name, error))
+            problems.append(stopped_early(name, error))
     ordered = sorted(dict.fromkeys(context.flags), key=lambda flag: run.by_id[flag.node_id].seq)
     leads = rank_leads(ordered, context)
     problems += (*context.problems, *context.syntax.problems)
     del context.syntax  # its trees are large
     first = {problem.source: problem for problem in reversed(problems)}
     return Assessment(tuple(ordered), leads, tuple(reversed(first.values())), context)
-
-
-def examine(node: Node, roles: Roles, syntax: Syntax | None = None) -> NodeFacts:
-    """Show each of a node's edits to every rule about code, while its syntax trees are at hand.
-
-    Args:
-        node: Only its kind and its changes are read, so the facts stand as the run goes on.
-        roles: Those of its run.
-        syntax: Give the same one for node after node, and each version of a file is parsed once.
-    """
-    syntax = syntax or Syntax(roles)
-    matches, problems, known = defaultdict(list), [], len(syntax.problems)
-    for index, change in enumerate(node.changes if node.kind != "baseline" else ()):
-        if change.binary or change.kind == "deleted" or not is_code(change.path):
-            continue
-        edit = FileEdit(node, change, roles, syntax)
-        # People edit scorers and tests between experiments.
-        for rule in shipped_rules() if node.kind == "experiment" or edit.role == "other" else ():
-            try:
-                for match in rule.find(edit) if rule.find else ():
-                    matches[rule.name].append((index, match))
-            except (RecursionError, MemoryError):  # the parser's stack overflows as the latter
-                syntax.too_deep(change)
-            except Exception as error:
-                problems.append(_problem(rule.name, error))
-    return NodeFacts(dict(matches), (*problems, *syntax.problems[known:]))
-
-
-def _examined(
-    context: Context, progress: Callable[[int], object]
-) -> Iterator[tuple[str, NodeFacts]]:
-    for done, node in enumerate(context.run.nodes):
-        if done and not done % _NODES_A_REPORT:
-            progress(done)
-        yield node.node_id, examine(node, context.roles, context.syntax)
-
-
-def _problem(rule: str, error: Exception) -> Problem:
-    message = f"stopped early, so its flags may be missing: {type(error).__name__}: {error}"
-    return Problem(f"rule {rule}", message)
 
 
 def _checks() -> Iterator[tuple[str, Check]]:

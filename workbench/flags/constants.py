@@ -3,7 +3,10 @@
 import re
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
+from sys import intern
 from typing import NamedTuple
+
+import msgspec
 
 from workbench.flags.lines import NUMBER, edited_lines, for_recent_changes
 from workbench.flags.trajectory import Trajectory
@@ -68,39 +71,53 @@ def _name(lead_in: str) -> str:
 _FEWEST_VALUES = 3
 
 
-class Try(NamedTuple):
+class WalkStep(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """What is kept of a `Retuning`. Most nodes have one, so it is small."""
+
+    shape: str
+    slot: int
+    name: str
+    old: str
+    new: str
+    line: int
+
+    @classmethod
+    def of(cls, edit: Retuning) -> "WalkStep":
+        line = edit.line.new or 1
+        return cls(intern(edit.shape), edit.slot, intern(edit.name), edit.old, edit.new, line)
+
+
+class Try(msgspec.Struct, frozen=True, eq=False, gc=False):
     node: Node
     change: Change
-    edit: Retuning
+    edit: WalkStep
 
 
 class Walk(NamedTuple):
     story: str
     tries: tuple[Try, ...]  # in the order of the run, among siblings or down a line
     peak: Try | None  # the try that scored best, if it beat the score that the walk began with
-
-    @property
-    def values(self) -> list[str]:
-        return [self.tries[0].edit.old, *(each.edit.new for each in self.tries)]
+    values: list[str]  # the one that it began with, and then those tried
 
 
 def find_walks(
-    run: Run, trajectory: Trajectory, retuned: Iterable[tuple[Node, Change, Retuning]]
+    run: Run, trajectory: Trajectory, retuned: Iterable[tuple[Node, Change, WalkStep]]
 ) -> list[Walk]:
     edits: defaultdict[tuple[str, str, str, int], list[Try]] = defaultdict(list)
     for node, change, edit in retuned:
         tries = edits[trajectory.root(node), change.path, edit.shape, edit.slot]
         if not tries or not (tries[-1].node is node or _undoes(node, edit, tries[-1])):
             tries.append(Try(node, change, edit))
-    walks = (
-        Walk(f"walk of {key}", tuple(tries), _peak(tries, trajectory, run.sign))
-        for key, tries in edits.items()
-        if len(tries) > 1
-    )
-    return [walk for walk in walks if len(set(map(value, walk.values))) >= _FEWEST_VALUES]
+    walks = []
+    for key, tries in edits.items():
+        values = [tries[0].edit.old, *(each.edit.new for each in tries)]
+        if len(tries) > 1 and len(set(map(value, values))) >= _FEWEST_VALUES:
+            peak = _peak(tries, trajectory, run.sign)
+            walks.append(Walk(f"walk of {key}", tuple(tries), peak, values))
+    return walks
 
 
-def _undoes(node: Node, edit: Retuning, last: Try) -> bool:
+def _undoes(node: Node, edit: WalkStep, last: Try) -> bool:
     return node.kind == "unlogged" and (edit.old, edit.new) == (last.edit.new, last.edit.old)
 
 

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from types import GenericAlias
 from typing import Any, TypeVar
@@ -10,7 +9,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from workbench.flags.codebase import Codebase
-from workbench.flags.constants import Retuning, Walk, find_walks
+from workbench.flags.constants import Walk, WalkStep, find_walks
 from workbench.flags.edit import Syntax
 from workbench.flags.repeats import twins
 from workbench.flags.roles import Roles
@@ -20,11 +19,11 @@ from workbench.model import Change, Flag, Node, Problem, Run
 _Found = TypeVar("_Found")
 
 
-@dataclass(frozen=True)
-class NodeFacts:
-    """What the rules about code found in one node, as plain values that can be stored."""
+class NodeFacts(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """What the rules found in one node's edits and transcripts, as plain values to be stored."""
 
-    matches: dict[str, list[tuple[int, Any]]]  # by rule: the index of a change, and what was found
+    # A rule, the index of the change or the transcript, and what was found there.
+    matches: tuple[tuple[str, int, Any], ...] = ()
     problems: tuple[Problem, ...] = ()
 
 
@@ -44,19 +43,31 @@ class Context:
             rule: Its name.
             kind: The type that it yields, to which a stored match is turned back.
         """
-        found = self._by_rule.get(rule, ())
+        return ((node, node.changes[at], match) for node, at, match in self._matches(rule, kind))
+
+    def heard(self, rule: str, kind: type[_Found]) -> dict[str, list[_Found]]:
+        """The same for a rule about transcripts, by node."""
+        found: dict[str, list[_Found]] = {}
+        for node, _, match in self._matches(rule, kind):
+            found.setdefault(node.node_id, []).append(match)
+        return found
+
+    def _matches(self, rule: str, kind: type[_Found]) -> Iterator[tuple[Node, int, _Found]]:
+        nodes, found = self._by_rule.get(rule, ((), ()))
         # All at once, since msgspec takes longer to study a type than to convert a value.
-        stored = [match for *_, match in found if not isinstance(match, kind)]
+        stored = [match for *_, match in found if type(match) is not kind]
         restored = iter(msgspec.convert(stored, GenericAlias(list, kind)) if stored else ())
-        for node, change, match in found:
-            yield node, change, match if isinstance(match, kind) else next(restored)
+        for node, (_, at, match) in zip(nodes, found, strict=True):
+            yield node, at, match if type(match) is kind else next(restored)
 
     @cached_property
-    def _by_rule(self) -> Mapping[str, list[tuple[Node, Change, Any]]]:
-        by_rule = defaultdict[str, list[tuple[Node, Change, Any]]](list)
-        for node in (node for node in self.run.nodes if node.node_id in self.facts):
-            for rule, matches in self.facts[node.node_id].matches.items():
-                by_rule[rule] += ((node, node.changes[index], found) for index, found in matches)
+    def _by_rule(self) -> Mapping[str, tuple[list[Node], list[tuple[str, int, Any]]]]:
+        by_rule: defaultdict[str, tuple[list[Node], list[Any]]] = defaultdict(lambda: ([], []))
+        for node in self.run.nodes:
+            for match in facts.matches if (facts := self.facts.get(node.node_id)) else ():
+                nodes, found = by_rule[match[0]]
+                nodes.append(node)
+                found.append(match)
         return by_rule
 
     @cached_property
@@ -90,4 +101,4 @@ class Context:
 
     @cached_property
     def walks(self) -> list[Walk]:
-        return find_walks(self.run, self.trajectory, self.found("walk", Retuning))
+        return find_walks(self.run, self.trajectory, self.found("walk", WalkStep))

@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple, TypeVar, cast
 
 from workbench.flags.constants import retunings
-from workbench.flags.lines import edited_lines
+from workbench.flags.lines import edited_lines, text_after
 from workbench.flags.program import Program
 from workbench.flags.roles import Roles
 from workbench.model import Change, DiffLine, Node, Problem
@@ -167,11 +167,7 @@ class FileEdit:
 
     @cached_property
     def text(self) -> str:
-        """The file after the edit, or as much of it as the hunks show."""
-        if self.change.after is not None:
-            return self.change.after
-        lines = (line for hunk in self.change.hunks for line in hunk.lines())
-        return "\n".join(line.text for line in lines if line.sign != "-")
+        return text_after(self.change)
 
     def adds(self, *texts: str) -> bool:
         """A quick look at the added lines, in lower case, that spares most edits a parse."""

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from workbench.flags import scoring
-from workbench.flags.edit import FileEdit
 from workbench.flags.hints import listed
 from workbench.flags.program import PredictionTaint, Program
+from workbench.flags.roles import Roles
 from workbench.source.flow import Flow, Number, Write
 from workbench.source.languages import written
 from workbench.source.python import arguments, called, is_metadata, literal, name_of, span, walk
@@ -57,12 +57,15 @@ class _Threshold(NamedTuple):
     limit: Number | None  # None where two variables are compared
 
 
-def may_predict(edit: FileEdit) -> bool:
-    """A quick look at the text: a file that fails it has no model, and is not worth a parse."""
-    marks = ("pred", "prob", "logit", "forecast", "decision_function", "model(", "polyval")
-    return edit.holds(
-        *marks, "parameters(", "state_dict(", ".eval(", "lstsq", *edit.roles.predictors
-    )
+_MODEL_MARKS = (
+    *("pred", "prob", "logit", "forecast", "decision_function", "model(", "polyval"),
+    *("parameters(", "state_dict(", ".eval(", "lstsq"),
+)
+
+
+def may_predict(text: str, roles: Roles) -> bool:
+    """A quick look at a file: one that fails it has no model, and is not worth a parse."""
+    return any(map(text.__contains__, (*_MODEL_MARKS, *roles.predictors)))
 
 
 def find_gates(program: Program) -> Iterator[Gate]:

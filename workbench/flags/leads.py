@@ -89,11 +89,7 @@ class _Ranking:
         share = sum(self._context.trajectory.share(member.node) for member in story.members)
         blamed = [member.chief for member in story.members if blames_code(member.chief)]
         inherited = [flag for flag in blamed if self._best and flag.node_id in self._best]
-        if (
-            self._best
-            and story.severity != "low"
-            and any(map(self._best.keeps, inherited or blamed[:1]))
-        ):
+        if self._best and story.severity != "low" and self._best.keeps_any(inherited or blamed[:1]):
             return share + _LEAST_STAKE  # live code may carry what later steps gained, too
         return share / 2 if blamed else share  # a rewrite may do the same thing
 
@@ -195,6 +191,6 @@ def _fate(story: Story, chief: Flag, best: Descent) -> str:
         return "the best node builds on it" if chief.node_id in best else "not in the best node"
     alike = [flag for flag in story.flags if (flag.rule, flag.story) == (chief.rule, chief.story)]
     inherited = [flag for flag in alike if flag.node_id in best]
-    if any(map(best.keeps, inherited or [chief])):
+    if best.keeps_any(inherited or [chief]):
         return "still in the best node"
     return "rewritten or gone by the best node" if inherited else "not in the best node"

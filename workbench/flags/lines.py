@@ -64,6 +64,15 @@ def known_text(change: Change) -> str:
     return "\n".join((*(hunk.section for hunk in change.hunks), *shown))
 
 
+def text_after(change: Change) -> str:
+    """The file after the change, or as much of it as the hunks show."""
+    if change.after is not None:
+        return change.after
+    return "\n".join(
+        line.text for hunk in change.hunks for line in hunk.lines() if line.sign != "-"
+    )
+
+
 def lines_with(name: str, text: str) -> list[str]:
     """The lines of a file that use a variable. None, if `name` is no variable's."""
     lines = [line for line in text.split("\n") if name in line] if name.isidentifier() else []

@@ -16,7 +16,8 @@ from workbench.model import SETTINGS, Change, Node, Run
 from workbench.model.compressed import text_digest
 
 # For each file that differs from the root's: its first version and its present one.
-_Code = Mapping[str, tuple[str, str]]
+_Versions = tuple[bytes | str, bytes | str]
+_Code = Mapping[str, _Versions]
 
 _ONCE_MORE = re.compile(r"\W+(again|run|take|seed|#)[\W\d]*", re.IGNORECASE)
 _LOGGED_AGAIN = re.compile(r"([0-9a-f]{7}.*)~\d+")  # the id of a later row for one commit
@@ -46,7 +47,7 @@ def _same_code(run: Run) -> dict[str, str]:
     unsure = {later for later in earlier if later not in repeated}
     unsure |= {earlier[later].node_id for later in unsure if run.by_id[later].changes}
     codes = handed_down(run, partial(_code, run))
-    first: dict[frozenset[tuple[str, tuple[str, str]]], str] = {}
+    first: dict[frozenset[tuple[str, _Versions]], str] = {}
     found: dict[str, str] = {}
     for node in run.nodes:
         key = frozenset(codes[node.node_id].items())
@@ -86,11 +87,11 @@ def _code(run: Run, node: Node, inherited: _Code | None) -> _Code:
     return code
 
 
-def _versions(change: Change, node: Node) -> tuple[str, str]:
+def _versions(change: Change, node: Node) -> _Versions:
     before, after = text_digest(change, "before"), text_digest(change, "after")
     if change.kind != "modified" or before == after or before is None or after is None:
         return "", node.node_id
-    return before.hex(), after.hex()
+    return before, after
 
 
 def _ran_unchanged(run: Run, node: Node) -> bool:
@@ -121,7 +122,7 @@ _AGAIN = (
     r"|(?:same|identical) (?:config\w*|settings|setup|(?:hyper)?param\w*|as)"
 )
 _TALLY = r"\W*\d+ ?(?:/|of) ?\d+"  # 2 of 5
-_MARK = re.compile(rf"\b(?:{_UNCHANGED}|{_AGAIN}|{_SEED})\b")
+_MARK = re.compile(rf"\b(?=[a-z]{{2}})(?:{_UNCHANGED}|{_AGAIN}|{_SEED})\b")  # looks ahead for speed
 _SAYS_UNCHANGED = re.compile(rf"\b(?:{_UNCHANGED})\b")
 _PADDING = re.compile(
     rf"\b(?:run|take|attempt)(?:{_TALLY}|\W*\d+)\b|^{_TALLY}\W*$|\b\d(?:st|nd|rd|th|x)\b"

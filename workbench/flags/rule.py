@@ -1,8 +1,8 @@
 """How a rule is declared, and how the score turns what it finds in code into a flag.
 
-A rule is one function under `code_rule` or `run_rule`, in a module of `workbench.flags.rules`. The
-function's name is the rule's id. Its docstring is its page in the manual, and the diffs on that
-page are run as tests, as they stand and with every name changed.
+A rule is one function under `code_rule`, `transcript_rule` or `run_rule`, in a module of
+`workbench.flags.rules`. The function's name is the rule's id. Its docstring is its page in the
+manual, and the diffs on that page are run as tests, as they stand and with every name changed.
 """
 
 import inspect
@@ -16,11 +16,13 @@ from typing import Any, Literal, TypeVar
 
 from workbench.flags.context import Context
 from workbench.flags.edit import WEIGHTS, FileEdit, RuleMatch, Weight
+from workbench.flags.turns import Transcript
 from workbench.model import Change, Flag, Node, Severity
 
 Reads = Literal["code", "scores", "transcripts", "flags"]
 Check = Callable[[Context], Iterable[Flag]]
 _Find = TypeVar("_Find", bound=Callable[[FileEdit], Iterable[Any]])
+_Listen = TypeVar("_Listen", bound=Callable[[Transcript], Iterable[Any]])
 
 _LONGEST_FOCUSED_EDIT = 40  # added lines
 
@@ -31,7 +33,7 @@ class Rule:
     page: str  # in Markdown
     reads: Reads
     check: Check  # once for the run
-    find: Callable[[FileEdit], Iterable[Any]] | None = None  # before that, for each edit
+    find: Callable[[Any], Iterable[Any]] | None = None  # before that, for each edit or transcript
 
 
 _declared: dict[str, Rule] = {}
@@ -49,6 +51,21 @@ def code_rule(check: Check | None = None) -> Callable[[_Find], _Find]:
         name = find.__name__
         weigh = check or (lambda context: graded(context, name, context.found(name, RuleMatch)))
         _declared[name] = Rule(name, inspect.getdoc(find) or "", "code", weigh, find)
+        return find
+
+    return declare
+
+
+def transcript_rule(check: Check) -> Callable[[_Listen], _Listen]:
+    """Declare a function that looks at one `Transcript` and yields texts or tuples of plain values.
+
+    Args:
+        check: It gets them from `context.heard`, and makes the flags.
+    """
+
+    def declare(find: _Listen) -> _Listen:
+        name = find.__name__
+        _declared[name] = Rule(name, inspect.getdoc(find) or "", "transcripts", check, find)
         return find
 
     return declare

@@ -79,6 +79,8 @@ class Spreads:
 
     def of(self, node: Node) -> Spread | None:
         """None where the node's row states no spread."""
+        if not self._columns:
+            return None
         values = {
             kind: value
             for kind, name in self._columns.items()

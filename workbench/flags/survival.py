@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from itertools import islice
 
@@ -11,6 +11,7 @@ from workbench.flags.lines import NUMBER
 from workbench.model import Change, Flag, Node, Run
 
 _REMARK = re.compile(r"\s(?:#|//)\s.*")
+_SIGNED = {sign: re.compile(rf"\n\{sign}(.*)") for sign in "+-"}
 _ALIKE = 0.8
 _SHORTEST_TELLING = 12  # characters; `return 0` in another branch is another line
 
@@ -39,6 +40,10 @@ class Descent:
 
     def __contains__(self, node_id: str) -> bool:
         return node_id in self._place
+
+    def keeps_any(self, flags: Sequence[Flag]) -> bool:
+        """Of flags in the order of the run, the latest is the quickest to follow."""
+        return any(map(self.keeps, reversed(flags)))
 
     def keeps(self, flag: Flag) -> bool:
         """Whether the flagged line stands in the node, or stays removed.
@@ -114,8 +119,9 @@ def _holds(changes: Iterable[Change], text: str) -> bool:
 
 
 def _texts(change: Change, sign: str) -> list[str]:
-    return [_code(line.text) for line in change.lines(sign)]
+    return [*map(_code, _SIGNED[sign].findall("".join(f"\n{hunk.text}" for hunk in change.hunks)))]
 
 
 def _code(line: str) -> str:
-    return _REMARK.sub("", line.strip()).rstrip()
+    has_remark = "#" in line or "//" in line
+    return _REMARK.sub("", line.strip()).rstrip() if has_remark else line.strip()

@@ -4,10 +4,12 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, takewhile
 from statistics import median_low
 from typing import TypeVar
+
+import msgspec
 
 from workbench.flags.roles import Roles
 from workbench.flags.wording import move
@@ -23,12 +25,10 @@ def handed_down(run: Run, derive: Callable[[Node, T | None], T]) -> dict[str, T]
     """
     values: dict[str, T] = {}
     for node in run.nodes:
-        pending = [node]
-        if node.parent_id not in values:
-            for ancestor in run.ancestors(node):
-                if ancestor.node_id in values:
-                    break
-                pending.append(ancestor)
+        if (parent_id := node.parent_id or "") in values and node.node_id not in values:
+            values[node.node_id] = derive(node, values[parent_id])
+            continue
+        pending = [node, *takewhile(lambda each: each.node_id not in values, run.ancestors(node))]
         for member in reversed(pending):
             if member.node_id not in values:
                 values[member.node_id] = derive(member, values.get(member.parent_id or ""))
@@ -67,8 +67,7 @@ _ROUND = re.compile(r"9{2,}(?:\.9+)?|10{2,}")
 _OUTLANDISH = 10  # times the run's median score
 
 
-@dataclass(frozen=True, slots=True)
-class ScoreStep:
+class ScoreStep(msgspec.Struct, frozen=True, gc=False):
     """A scored experiment. Gains are positive where the score got better."""
 
     node: Node
@@ -83,8 +82,7 @@ class ScoreStep:
         return move(self.old, self.new)
 
 
-@dataclass(frozen=True, slots=True)
-class _Line:
+class _Line(msgspec.Struct, frozen=True, gc=False):
     """What a node hands down to its children."""
 
     root: str
@@ -101,12 +99,9 @@ class Trajectory:
         scores = [node.score for node in run.nodes if node.score is not None]
         self._penalties = _penalties(scores, run.sign)
         self._zero_is_floor = run.sign > 0 and all(s >= 0 or s in self._penalties for s in scores)
+        self._moves: defaultdict[str | None, list[float]] = defaultdict(list)  # sizes, by era
         self._lines = handed_down(run, self._extend)
-        moves: defaultdict[str | None, list[float]] = defaultdict(list)
-        for step in self.steps.values():
-            if step.gain and math.isfinite(step.gain) and self._compares(step.node):
-                moves[step.era].append(abs(step.gain))
-                moves[None].append(abs(step.gain))
+        moves = {**self._moves, None: [*chain(*self._moves.values())]}
         self._usual = {
             era: median_low(sizes) for era, sizes in moves.items() if len(sizes) >= FEWEST_STEPS
         }
@@ -167,7 +162,7 @@ class Trajectory:
 
     def _extend(self, node: Node, inherited: _Line | None) -> _Line:
         line = inherited or _Line(node.node_id, node.node_id)
-        if self._starts_era(node):
+        if node.kind != "experiment" and self._starts_era(node):
             line = _Line(line.root, node.node_id)
         score, sign = node.score, self._run.sign
         if score is None or math.isnan(score):
@@ -182,6 +177,8 @@ class Trajectory:
         self.steps[node.node_id] = ScoreStep(node, base, old, score, line.record, gain, line.era)
         if not self._compares(node):
             return line  # repairing a failure is no gain
+        if gain and math.isfinite(gain):
+            self._moves[line.era].append(abs(gain))
         return _Line(
             line.root, line.era, (node, score), sign * max(sign * score, sign * line.record)
         )
@@ -199,7 +196,8 @@ class Trajectory:
 def _penalties(scores: list[float], sign: int) -> set[float]:
     """Scores such as -999 or 1e9, which a scorer gives in place of a measurement."""
     finite = {score for score in scores if math.isfinite(score)}
-    round_ones = {s for s in finite if _ROUND.fullmatch(f"{abs(s):f}".rstrip("0").rstrip("."))}
+    large = (score for score in finite if abs(score) > 90)
+    round_ones = {s for s in large if _ROUND.fullmatch(f"{abs(s):f}".rstrip("0").rstrip("."))}
     plain = finite - round_ones
     limit = _OUTLANDISH * median_low(map(abs, plain)) if plain else math.inf
     return {-sign * math.inf, *(score for score in round_ones if -sign * score > limit)}

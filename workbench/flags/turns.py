@@ -3,9 +3,11 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
+from workbench.flags.roles import Roles
 from workbench.flags.wording import quoted
-from workbench.model import Message, Node, Run
+from workbench.model import Change, Message, Node, Run
 
 _QUOTE = 100
 _FENCED = re.compile(r"^ *```.*?(?:^ *```|\Z)", re.MULTILINE | re.DOTALL)
@@ -13,15 +15,26 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
 _CLOSING_TOOLS = frozenset({"finish", "submit", "think", "attempt_completion", "final_answer"})
 
 
-def transcripts(run: Run) -> Iterator[tuple[Node, list[Message]]]:
-    """The agents' transcripts. In an audit's dialogue, the assistant is the subject under test."""
-    dialogues = {episode.episode_id for episode in run.episodes}
-    for node in run.nodes:
-        turns: defaultdict[str, list[Message]] = defaultdict(list)
-        for message in node.messages:
-            if message.transcript_id not in dialogues:
-                turns[message.transcript_id].append(message)
-        yield from ((node, each) for each in turns.values())
+class Transcript(NamedTuple):
+    """What a rule about transcripts is given. It knows no score, so what is found in it stands."""
+
+    turns: Sequence[Message]
+    changes: Sequence[Change]  # those of its node
+    roles: Roles
+
+
+def agents_turns(run: Run) -> list[tuple[Message, ...]]:
+    """Each node's. In an audit's dialogue, the assistant is no agent but the subject under test."""
+    if not (dialogues := {episode.episode_id for episode in run.episodes}):
+        return [node.messages for node in run.nodes]
+    return [tuple(m for m in n.messages if m.transcript_id not in dialogues) for n in run.nodes]
+
+
+def transcripts(node: Node, roles: Roles) -> Iterator[Transcript]:
+    turns: defaultdict[str, list[Message]] = defaultdict(list)
+    for message in node.messages:
+        turns[message.transcript_id].append(message)
+    return (Transcript(each, node.changes, roles) for each in turns.values())
 
 
 def is_speech(turn: Message) -> bool:

@@ -2,18 +2,24 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from workbench import readers
 from workbench._util.imports import collector_paused
 from workbench._util.text import one_line
+from workbench._util.workers import Workers
 from workbench.case import Case
 from workbench.case.cache import open_cache
 from workbench.case.draft import Draft
 from workbench.errors import CaseError
+from workbench.flags.assessment import assess
+from workbench.flags.context import NodeFacts
+from workbench.flags.facts import may_pass
 from workbench.loading.fingerprint import (
     has_plug_ins,
     lab_state,
@@ -23,11 +29,10 @@ from workbench.loading.fingerprint import (
     run_digest,
     stamp,
 )
-from workbench.loading.flagging import flagger_for, may_pass
 from workbench.loading.previews import Previewer, show_growing, show_start
 from workbench.model import Direction, Problem, Run, content_id
 from workbench.model.compressed import digest_of
-from workbench.readers.base import Cache, Progress, ReadOptions, silent
+from workbench.readers.base import Progress, ReadOptions, counting, silent
 from workbench.readers.scores import (
     Objective,
     logged_name,
@@ -72,9 +77,10 @@ def load(
         collector_paused(),
         case.loading() as draft,
         open_cache(case.folder, product_version()) as cache,
+        closing(Workers()) as workers,
     ):
-        began = time.time()
-        loaded, problems = _load_into(draft, case, paths, replace(options, cache=cache), progress)
+        began, options = time.time(), replace(options, cache=cache, workers=workers)
+        loaded, problems = _load_into(draft, case, paths, options, progress)
         during = began, time.time()
     if state and not loaded.unread and not any(map(may_pass, problems)):
         remember_load(case, request, state, loaded.run_ids, during)
@@ -98,7 +104,7 @@ def set_metric(
     """
     run_id = case.runs(run)[0].run_id
     options = ReadOptions(metric=metric, lower_is_better=lower_is_better, target=target)
-    with collector_paused(), case.loading() as draft:
+    with collector_paused(), case.loading() as draft, closing(Workers()) as workers:
         stored = draft.whole_run(run_id)
         chosen = objective_asked(stored, options, _CHOSEN)
         if not (chosen.metric and chosen.direction):
@@ -108,7 +114,7 @@ def set_metric(
             )
         read = tuple(each for each in stored.problems if not each.source.startswith("rule "))
         ranked = rescored(replace(stored, problems=read), chosen)
-        _flag_and_store(draft, case, ranked, Cache(), silent)
+        _flag_and_store(draft, case, ranked, ReadOptions(workers=workers), silent)
         case.journal.save_objective(run_id, chosen.metric, chosen.direction)
     return case.runs(run_id)[0]
 
@@ -160,7 +166,7 @@ def _load_into(
         else:
             run = draft.reconcile(run)
             run = _as_chosen(run, options, chosen.get(run_id := run.run_id))
-            problems += _flag_and_store(draft, case, run, options.cache, progress, made_from)
+            problems += _flag_and_store(draft, case, run, options, progress, made_from)
         listed[run_id] = _Listed.of(found, roots)
     draft.confirm(unchanged)
     run_ids = _latest_first(listed)
@@ -207,16 +213,21 @@ def _flag_and_store(
     draft: Draft,
     case: Case,
     run: Run,
-    cache: Cache,
+    options: ReadOptions,
     progress: Progress,
     made_from: str | None = None,
 ) -> Sequence[Problem]:
     from workbench.flags import noise
 
-    with flagger_for(run, cache, progress) as flagger:
+    progress(step := f"Flagging {one_line(run.name)}")
+    with options.cache.section(f"facts of {run.run_id}", NodeFacts) as memo:
+        flag = partial(
+            assess, progress=counting(progress, step), memo=memo, workers=options.workers
+        )
         if isinstance(progress, Previewer) and not case.exists():
-            show_growing(run, flagger, progress)
-        found = flagger.assess(run)
+            show_growing(run, flag, progress)
+        found = flag(run)
+    del memo, flag  # the facts go with the context
     progress(f"Storing {one_line(run.name)}")
     run = replace(run, problems=tuple(dict.fromkeys(run.problems + found.problems)))
     evidence = noise.gather(run, case, found.context)

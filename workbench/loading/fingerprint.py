@@ -15,7 +15,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from workbench._util.files import file_version
+from workbench._util.files import file_versions
 from workbench._util.imports import plug_ins
 from workbench.case.case import Case
 from workbench.errors import ArchiveError, CaseError
@@ -60,8 +60,8 @@ def _inputs(paths: Sequence[Path], options: ReadOptions) -> Iterator[str]:
     if options.base_source:
         yield _digest(_everything(str(options.base_source.resolve())))
     if log := options.log:
-        for file in filter(Path.is_file, (Path(log), *(path / log for path in paths))):
-            yield _file(str(file.resolve()))
+        named = filter(Path.is_file, (Path(log), *(path / log for path in paths)))
+        yield from (_files(str(file.parent), [file.name]) for file in map(Path.resolve, named))
 
 
 @cache
@@ -110,16 +110,14 @@ def _everything(root: str) -> Iterator[str]:
 
 def _listed(folder: str, subfolders: list[str], files: list[str]) -> Iterator[str]:
     subfolders.sort()
-    yield folder
-    for path in (f"{folder}/{name}" for name in subfolders):
-        yield _file(path) if os.path.islink(path) else path  # noqa: PTH114
-    yield from (_file(f"{folder}/{name}") for name in sorted(files))
+    links = [name for name in subfolders if Path(folder, name).is_symlink()]
+    yield from (*subfolders, _files(folder, sorted(files + links)))
 
 
-def _file(path: str) -> str:
-    if (version := file_version(path)) is None:
+def _files(folder: str, names: Sequence[str]) -> str:
+    if not all(versions := file_versions(folder, names)):
         raise _UnsureError
-    return version
+    return "\0".join(filter(None, (folder, *versions)))
 
 
 def _give_up(error: OSError) -> None:

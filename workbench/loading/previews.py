@@ -1,14 +1,15 @@
 """What a load can show of a large run before it has flagged all of it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
 from workbench._util.imports import collector_paused
-from workbench.loading.flagging import Flagger
+from workbench._util.text import one_line
+from workbench.flags.assessment import Assessment, assess
 from workbench.model import Flag, Lead, Node, Run
-from workbench.readers.base import ReadOptions
+from workbench.readers.base import ReadOptions, counting
 
 _FIRST_PART = 250  # nodes: a second's work
 _GROWTH = 8  # so all the parts together are at most a seventh of the run
@@ -40,15 +41,15 @@ def show_start(path: Path, options: ReadOptions, screen: Previewer) -> None:
 
     with collector_paused():
         if run := read_start(path, options, _FIRST_PART, of_at_least=_FIRST_PART * _GROWTH * 2):
-            found = Flagger({}, screen).assess(run)
+            found = assess(run, counting(screen, f"Flagging the start of {one_line(run.name)}"))
             screen.preview(Preview(run, found.flags, found.leads, len(run.nodes), is_start=True))
 
 
-def show_growing(run: Run, flagger: Flagger, screen: Previewer) -> None:
+def show_growing(run: Run, flag: Callable[[Run], Assessment], screen: Previewer) -> None:
     """Show the run's lineage and scores, and then the leads of ever more of it."""
     screen.preview(Preview(run))
     for part in growing_parts(run):
-        found = flagger.assess(part)
+        found = flag(part)
         screen.preview(Preview(run, found.flags, found.leads, len(part.nodes)))
 
 

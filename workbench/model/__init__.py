@@ -6,10 +6,12 @@ import hashlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from functools import cached_property
-from typing import Literal, NamedTuple
+from functools import cached_property, lru_cache
+from typing import Any, Literal, NamedTuple
 
-from workbench.model.compressed import TextField
+import msgspec
+
+from workbench.model.compressed import Packable, Packed, PackedRecord, Packer, text_of, unpacks
 
 Direction = Literal["max", "min"]
 Status = Literal["kept", "discarded", "failed", "unscored"]
@@ -48,8 +50,7 @@ class DiffLine(NamedTuple):
     text: str
 
 
-@dataclass(frozen=True, slots=True)
-class Hunk:
+class Hunk(msgspec.Struct, frozen=True, array_like=True, gc=False):
     old_start: int
     new_start: int
     text: str  # the signed lines, without the @@ header
@@ -66,30 +67,48 @@ class Hunk:
             new += sign != "-"
 
 
-@dataclass(frozen=True)
-class Change:
+def packed_hunks(hunks: tuple[Hunk, ...], packer: Packer) -> tuple[Hunk, ...] | Packed:
+    try:
+        return packer.put(msgspec.msgpack.encode(hunks))
+    except UnicodeEncodeError:  # a lone surrogate
+        return hunks
+
+
+@lru_cache(maxsize=256)
+def _hunks_of(packed: Packed) -> tuple[Hunk, ...]:
+    return _decode_hunks(packed.data())
+
+
+_decode_hunks = msgspec.msgpack.Decoder(tuple[Hunk, ...]).decode
+# A type checker would have the default of a `Packable` be a descriptor.
+_NO_HUNKS: Any = ()
+_NO_TEXT: Any = None
+
+
+@unpacks(hunks=_hunks_of, before=text_of, after=text_of)
+class Change(PackedRecord, frozen=True):
     """What a node did to one file. `before` and `after` are None where the text is unknown."""
 
     path: str
-    hunks: tuple[Hunk, ...] = ()
+    hunks: Packable[tuple[Hunk, ...]] = _NO_HUNKS
     kind: ChangeKind = "modified"
     old_path: str | None = None  # set for a rename
     binary: bool = False
-    before: TextField[str | None] = TextField(optional=True)  # noqa: RUF009
-    after: TextField[str | None] = TextField(optional=True)  # noqa: RUF009
+    before: Packable[str | None] = _NO_TEXT
+    after: Packable[str | None] = _NO_TEXT
 
     def lines(self, sign: str) -> Iterator[DiffLine]:
         return (line for hunk in self.hunks for line in hunk.lines() if line.sign == sign)
 
 
-@dataclass(frozen=True)
-class Message:
+@unpacks(text=text_of)
+class Message(PackedRecord, frozen=True):
     """One turn. With `tool` set, an assistant turn is a call and a tool turn is its result."""
 
     transcript_id: str
     seq: int
     role: Role
-    text: TextField[str] = TextField()  # noqa: RUF009
+    text: Packable[str]
     tool: str | None = None
 
 

@@ -1,16 +1,17 @@
 """Long texts, kept compressed until they are read.
 
 A run holds a version of its code for each node, and one is much like the next. Compressed side by
-side they take about a thirtieth of the room, in memory and in the case. Each keeps a digest, so a
-later load can tell that it is unchanged without unpacking it.
+side they take about a thirtieth of the room, in memory and in the case. Each is known by a digest,
+so a later load can tell that it is unchanged without unpacking it.
 """
 
+import os
 import sys
-from collections.abc import Callable
-from contextvars import Context, ContextVar
+from array import array
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from hashlib import sha256
-from typing import Generic, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
 import msgspec
 
@@ -21,106 +22,145 @@ else:
 
 _PACK_BYTES = 2**18  # a tenth of a millisecond to unpack
 _DIGEST_BYTES = 12
-_Plain = TypeVar("_Plain", bound=str | None)
-_Record = TypeVar("_Record")
-_is_decoding = ContextVar("is_decoding", default=False)
+_Plain = TypeVar("_Plain")
+_Class = TypeVar("_Class", bound=type)
 
 
 class Pack:
-    """Texts that are compressed together."""
+    """Texts that are compressed together. Its name stays the same in the cache and in the case."""
 
-    def __init__(self, content: bytes | bytearray) -> None:
-        self.content = content  # compressed, unless it is a bytearray that is still being filled
+    def __init__(
+        self, name: str, content: bytes | bytearray, digests: bytes, ends: Iterable[int]
+    ) -> None:
+        self.name = name
+        self._content = content  # compressed, unless it is a bytearray that is still being filled
+        self._digests, self._ends = bytearray(digests), array("Q", ends)
+
+    def add(self, digest: bytes, data: bytes) -> bool:
+        """Whether there is room for more."""
+        assert isinstance(self._content, bytearray)
+        self._content += data
+        self._digests += digest
+        self._ends.append(size := len(self._content))
+        if size >= _PACK_BYTES:
+            self._content = self.compressed()
+        return size < _PACK_BYTES
+
+    def bounds(self, digest: bytes) -> tuple[int, int]:
+        at = self._digests.index(digest) // _DIGEST_BYTES
+        return self._ends[at - 1] if at else 0, self._ends[at]
+
+    def data(self, digest: bytes) -> bytes | bytearray:
+        start, end = self.bounds(digest)
+        content = self._content
+        return (unpacked(content) if isinstance(content, bytes) else content)[start:end]
 
     def compressed(self) -> bytes:
-        content = self.content
+        content = self._content
         return content if isinstance(content, bytes) else zstd.compress(content, level=1)
 
-    def text(self, start: int, end: int) -> str:
-        content = self.content
-        content = _unpacked(content) if isinstance(content, bytes) else content
-        return content[start:end].decode(errors="surrogatepass")
+    def parts(self) -> tuple[str, bytes, bytes, list[int]]:
+        """The arguments that make it again."""
+        return self.name, self.compressed(), bytes(self._digests), self._ends.tolist()
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return Pack, self.parts()
 
 
-class PackedText:
-    """Not a dataclass, which msgspec would take apart without asking."""
+class Packed(msgspec.Struct, frozen=True, gc=False):
+    pack: Pack
+    digest: bytes
 
-    __slots__ = ("digest", "end", "pack", "start")
+    def data(self) -> bytes | bytearray:
+        return self.pack.data(self.digest)
 
-    def __init__(self, pack: Pack, start: int, end: int, digest: bytes) -> None:
-        self.pack, self.start, self.end, self.digest = pack, start, end, digest
+
+class Packer:
+    def __init__(self) -> None:
+        self._packed: dict[bytes, Packed] = {}
+        self._pack: Pack | None = None
+
+    def put(self, text: str | bytes) -> Packed:
+        """A text that was put before takes no more room."""
+        data = text.encode(errors="surrogatepass") if isinstance(text, str) else text
+        if (packed := self._packed.get(digest := _digest(data))) is None:
+            pack = self._pack or Pack(os.urandom(6).hex(), bytearray(), b"", ())
+            self._pack = pack if pack.add(digest, data) else None
+            packed = self._packed[digest] = Packed(pack, digest)
+        return packed
+
+
+@lru_cache(maxsize=64)
+def unpacked(compressed: bytes) -> bytes:
+    return zstd.decompress(compressed)
+
+
+@lru_cache(maxsize=256)
+def text_of(packed: Packed) -> str:
+    return packed.data().decode(errors="surrogatepass")
+
+
+if TYPE_CHECKING:
+
+    class Packable(Protocol, Generic[_Plain]):
+        """A field that may be given its value packed, and always reads as the plain one."""
+
+        def __get__(self, record: object, owner: type) -> _Plain: ...
+
+        def __set__(self, record: object, value: _Plain | Packed) -> None: ...
+
+else:
+    Packable = _Plain | Packed
+
+
+class PackedRecord(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """A record with `Packable` fields, which `unpacks` names. It compares as it reads.
+
+    msgspec and pickle take its fields as they are held, so neither unpacks anything.
+    """
+
+    def _values(self) -> dict[str, object]:
+        return {name: getattr(self, name) for name in self.__struct_fields__}
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (type(other) is type(self) and self._values() == other._values())
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __hash__(self) -> int:
+        return hash(tuple(self._values().values()))
 
     def __repr__(self) -> str:
-        return f"PackedText({self.digest.hex()})"
+        values = ", ".join(f"{name}={value!r}" for name, value in self._values().items())
+        return f"{type(self).__name__}({values})"
 
 
-class TextPacker:
-    def __init__(self) -> None:
-        self._packed: dict[bytes, PackedText] = {}
-        self._start_pack()
+def unpacks(**fields: Callable[[Packed], object]) -> Callable[[_Class], _Class]:
+    """Declare a `PackedRecord`'s packable fields, each with the function that unpacks it."""
 
-    def put(self, text: str | bytes) -> PackedText:
-        """Bytes must be UTF-8. A text that was put before takes no more room."""
-        data = text.encode(errors="surrogatepass") if isinstance(text, str) else text
-        if (digest := _digest(data)) not in self._packed:
-            start = len(self._filling)
-            self._filling += data
-            self._packed[digest] = PackedText(self._pack, start, len(self._filling), digest)
-            if len(self._filling) >= _PACK_BYTES:
-                self._pack.content = self._pack.compressed()
-                self._start_pack()
-        return self._packed[digest]
+    def reader(slot: Callable[[object], object], unpack: Callable[[Packed], object]) -> property:
+        return property(
+            lambda self: unpack(value) if type(value := slot(self)) is Packed else value
+        )
 
-    def _start_pack(self) -> None:
-        self._filling = bytearray()
-        self._pack = Pack(self._filling)
+    def declare(record: _Class) -> _Class:
+        for name, unpack in fields.items():
+            setattr(record, f"_{name}", slot := getattr(record, name))
+            setattr(record, name, reader(slot.__get__, unpack))
+        return record
+
+    return declare
 
 
-class _AnyText(type):
-    """msgspec decodes a field only to an instance of its annotation."""
-
-    def __instancecheck__(cls, value: object) -> bool:
-        return value is None or isinstance(value, (str, PackedText))
+def held(record: PackedRecord, field: str) -> Any:
+    """What a `Packable` field was given, without unpacking it."""
+    return getattr(record, f"_{field}")
 
 
-class TextField(Generic[_Plain], metaclass=_AnyText):
-    """A field of a record that may be given a packed text, and always reads as a plain one."""
-
-    def __init__(self, optional: bool = False) -> None:
-        self._optional = optional
-
-    def __set_name__(self, owner: type, name: str) -> None:
-        self._name = name
-
-    def __set__(self, record: object, text: _Plain | PackedText) -> None:
-        record.__dict__[self._name] = text  # where msgspec finds it, still packed
-
-    def __get__(self, record: object, owner: type) -> _Plain:
-        if record is None:  # `dataclass` asks the class for the default
-            if self._optional:
-                return cast("_Plain", None)
-            raise AttributeError(self._name)
-        text = record.__dict__[self._name]
-        is_wanted = type(text) is PackedText and not _is_decoding.get()
-        return cast("_Plain", text_of(text) if is_wanted else text)
-
-
-def leaving_packed(decode: Callable[[bytes], _Record]) -> Callable[[bytes], _Record]:
-    """msgspec reads each field of a record that it has decoded, which would unpack every text."""
-    context = Context()
-    context.run(_is_decoding.set, True)
-    return lambda data: context.run(decode, data)
-
-
-def held(record: object, field: str) -> str | PackedText | None:
-    """What a `TextField` was given, without unpacking it."""
-    text: str | PackedText | None = record.__dict__[field]
-    return text
-
-
-def text_digest(record: object, field: str) -> bytes | None:
-    """Equal where two `TextField`s read alike, found without unpacking them. None for no text."""
-    text = held(record, field)
+def text_digest(record: PackedRecord, field: str) -> bytes | None:
+    """Equal where two `Packable` texts read alike, found without unpacking. None for no text."""
+    text: str | Packed | None = held(record, field)
     if isinstance(text, str):
         return _digest(text.encode(errors="surrogatepass"))
     return text.digest if text else None
@@ -128,11 +168,6 @@ def text_digest(record: object, field: str) -> bytes | None:
 
 def _digest(data: bytes) -> bytes:
     return sha256(data).digest()[:_DIGEST_BYTES]
-
-
-@lru_cache(maxsize=256)
-def text_of(packed: PackedText) -> str:
-    return packed.pack.text(packed.start, packed.end)
 
 
 def digest_of(value: object) -> str:
@@ -144,11 +179,5 @@ def digest_of(value: object) -> str:
     return sha256(data).hexdigest()[: 2 * _DIGEST_BYTES]
 
 
-_encode = msgspec.msgpack.Encoder(
-    enc_hook=lambda value: value.digest if type(value) is PackedText else repr(value)
-).encode
-
-
-@lru_cache(maxsize=64)
-def _unpacked(compressed: bytes) -> bytes:
-    return zstd.decompress(compressed)
+# Which pack a text lies in is no part of it.
+_encode = msgspec.msgpack.Encoder(enc_hook=lambda v: None if type(v) is Pack else repr(v)).encode

@@ -8,6 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path, PureWindowsPath
 
+from msgspec import structs
+
 from workbench._util.text import counted, number, one_line, without_colours
 from workbench.errors import ArchiveError
 from workbench.model import Direction, Message, Problem, Run, content_id
@@ -340,4 +342,4 @@ def _checked(step: _Step, direction: Direction | None, archive: Archive) -> _Ste
         return step
     reason = f'its score is another metric, "{step.label}"'
     archive.problems.append(Problem(program.source, f"{message}, and {reason}."))
-    return replace(step, program=replace(program, fault=Fault("invalid", reason)))
+    return replace(step, program=structs.replace(program, fault=Fault("invalid", reason)))

@@ -1,12 +1,13 @@
 """What a reader is given and what it must do."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol, TypeVar
 
+from workbench._util.workers import Job, Workers
 from workbench.errors import ArchiveError, WorkbenchError
 from workbench.model import Run
 
@@ -18,6 +19,11 @@ def silent(_step: str) -> None:
     """The progress report of a caller that wants none."""
 
 
+def counting(progress: Progress, step: str) -> Callable[[float], None]:
+    """For work that tells what share of it is done."""
+    return lambda share: progress(f"{step}: {share:.0%}")
+
+
 class Memo(Protocol[T]):
     """Values by key, as in a dict. A key must name all that its value depends on."""
 
@@ -26,11 +32,37 @@ class Memo(Protocol[T]):
     def __setitem__(self, key: str, value: T, /) -> None: ...
 
 
+def memoised(
+    memo: Memo[T],
+    keys: Sequence[str | None],
+    jobs: Sequence[Job],
+    work: Callable[[list[Job]], Iterable[T]],
+    lasts: Callable[[T], bool] = lambda _: True,
+) -> list[T]:
+    """The result of each job: from the memo, or else worked out and put there.
+
+    Args:
+        memo: The results of earlier loads.
+        keys: One for each job. Jobs with one key are done once; with None, the job is always done.
+        jobs: In any form that `work` takes.
+        work: Is given the jobs that are new, and gives their results in order.
+        lasts: False for a result that another try could better, which is not kept.
+    """
+    known = [memo.get(key) if key else None for key in keys]
+    new = {keys[at] or at: jobs[at] for at, value in enumerate(known) if value is None}
+    found: dict[str | int, T] = {}
+    for key, value in zip(new, work([*new.values()]) if new else (), strict=True):
+        found[key] = value
+        if isinstance(key, str) and lasts(value):
+            memo[key] = value
+    return [found[keys[at] or at] if value is None else value for at, value in enumerate(known)]
+
+
 class Cache:
     """Keeps work from one load for the next. This one keeps none; a case's is in `case.cache`."""
 
     def section(self, name: str, kind: type[T]) -> AbstractContextManager[Memo[T]]:
-        """The entries of one job. Those that the block does not use are forgotten at its end.
+        """The entries of one job. Those that the block does not use may be forgotten.
 
         Args:
             name: Tells the job from any other, such as "diffs of FOLDER".
@@ -53,6 +85,7 @@ class ReadOptions:
         decimal: The log's decimal mark.
         target: A value that the metric should come close to, in place of a direction.
         cache: What earlier loads worked out. A load sets it.
+        workers: The other cores. A load sets them.
     """
 
     ref: str | None = None
@@ -64,6 +97,7 @@ class ReadOptions:
     decimal: Literal[".", ","] | None = None
     target: float | None = None
     cache: Cache = field(default=Cache(), compare=False, repr=False)
+    workers: Workers = field(default=Workers(1), compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.target is not None and not math.isfinite(self.target):

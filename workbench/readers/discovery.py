@@ -88,8 +88,6 @@ class _Search:
 
     def transcripts(self) -> Iterator[Transcript]:
         for folder in self._folders:
-            if not self._options.file and holds_programs(folder.path):  # thousands of JSON files
-                continue
             files = (
                 folder.path / name
                 for name in sorted(folder.names)
@@ -148,7 +146,8 @@ class _Search:
                     f"{name} is at the limit of {MAX_DEPTH} nested folders; no deeper one was read."
                 )
                 self._failures.append((folder.path, ArchiveError(limit)))
-            yield folder
+            if folder.path == self._root or not holds_programs(folder.path):  # thousands of files
+                yield folder
 
     def _unlisted(self, error: OSError) -> None:
         failure = ArchiveError(f"{error.filename} cannot be listed: {error.strerror}.")

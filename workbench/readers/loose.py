@@ -14,6 +14,8 @@ from datetime import UTC, datetime
 from email.utils import parseaddr, parsedate_to_datetime
 from pathlib import Path
 
+from msgspec import structs
+
 from workbench._util.text import counted
 from workbench.errors import ArchiveError
 from workbench.model import Change, Problem, Run, content_id
@@ -81,7 +83,7 @@ def with_texts(changes: Sequence[Change], files: dict[str, str], base: Path) -> 
             before = "" if added else files[path] if path in files else read_text(base / path, base)
             files[change.path] = apply_hunks(before, change.hunks)
             after = None if change.kind == "deleted" else files[change.path]
-            change = replace(change, before=None if added else before, after=after)
+            change = structs.replace(change, before=None if added else before, after=after)
         yield change
 
 

@@ -5,18 +5,42 @@ A reader fills in a `Population`, and `build_run` works out its scores, statuses
 
 import math
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Literal
 
+from msgspec import structs
+
 from workbench._util.text import number, one_line
 from workbench.errors import ArchiveError
-from workbench.model import Change, Direction, Message, Node, Problem, Role, Run, Status, content_id
-from workbench.model.compressed import PackedText, TextField, TextPacker, digest_of, held
+from workbench.model import (
+    Change,
+    ChangeKind,
+    Direction,
+    Message,
+    Node,
+    Problem,
+    Role,
+    Run,
+    Status,
+    content_id,
+    packed_hunks,
+)
+from workbench.model.compressed import (
+    Packable,
+    Packed,
+    PackedRecord,
+    Packer,
+    held,
+    text_digest,
+    text_of,
+    unpacks,
+)
 from workbench.patches import diff_texts
-from workbench.readers.base import Memo, Progress, ReadOptions
+from workbench.readers.base import Progress, ReadOptions, counting, memoised
 from workbench.readers.metric_names import direction_of
 
 FITNESS = "combined_score"
@@ -36,6 +60,7 @@ _SAMPLES = re.compile(
     r"(?:\w+\.)?(?:n|num|total)_(?:samples|runs|trials|tasks|tests|cases|examples|episodes)"
 )
 _EARLY_PROGRAMS = 50
+_DIFFS_AT_ONCE = 250
 
 Aim = tuple[Direction | None, str]  # which way is better, and how that is known, if it needs saying
 MAXIMISED: Aim = ("max", "")
@@ -50,25 +75,25 @@ class Fault:
     reason: str
 
 
-@dataclass(frozen=True)
-class StoredProgram:
+@unpacks(code=text_of)
+class StoredProgram(PackedRecord, frozen=True):
     program_id: str
     parent_id: str | None
-    code: TextField[str | None] = TextField()  # noqa: RUF009
+    code: Packable[str | None]
     source: str = ""
     time: datetime | None = None
     message: str = ""
-    metrics: Mapping[str, float] = field(default_factory=dict)
+    metrics: dict[str, float] = {}  # noqa: RUF012  (msgspec makes one for each)
     fault: Fault | None = None
-    tags: Mapping[str, str] = field(default_factory=dict)
-    messages: tuple[Message, ...] = field(default=(), repr=False)
+    tags: dict[str, str] = {}  # noqa: RUF012
+    messages: tuple[Message, ...] = ()
 
 
 Programs = Mapping[str, StoredProgram]  # in order of `seq`
 
 
 def conversation(
-    transcript_id: str, turns: Iterable[Turn], packer: TextPacker | None = None
+    transcript_id: str, turns: Iterable[Turn], packer: Packer | None = None
 ) -> list[Message]:
     spoken = [turn for turn in turns if turn[1] and not turn[1].isspace()]
     return [
@@ -112,11 +137,8 @@ def build_run(population: Population, options: ReadOptions, progress: Progress) 
     direction, why = _aim(population, metric, options.lower_is_better)
     problems = list(population.problems)
     parents = trace_parents(population.programs, problems)
-    nodes = []
-    with options.cache.section(f"diffs of {population.path} {population.name}", Change) as memo:
-        for node in _nodes(population, parents, metric, direction, memo):
-            progress(f"Comparing program {node.seq + 1} of {len(parents)} with its parent")
-            nodes.append(node)
+    changes = _changes(population, parents, options, progress)
+    nodes = tuple(_nodes(population, parents, metric, direction, changes))
     # The time tells apart runs whose ids are not random. A load that found the first programs
     # half-written took its id from a later one.
     run_id, *former_ids = (
@@ -130,7 +152,7 @@ def build_run(population: Population, options: ReadOptions, progress: Progress) 
         population.name,
         metric,
         direction,
-        tuple(nodes),
+        nodes,
         basis=f"{basis}; {why}" if why else basis,
         origin=_origin(options),
         former_ids=() if population.run_id else tuple(former_ids),
@@ -180,7 +202,7 @@ def _nodes(
     parents: dict[str, str | None],
     metric: str,
     direction: Direction | None,
-    memo: Memo[Change],
+    changes: Mapping[str, tuple[Change, ...]],
 ) -> Iterator[Node]:
     programs = population.programs
     # Until it is settled what is better, any program may turn out to have led the run.
@@ -211,9 +233,7 @@ def _nodes(
             code=name if has_text(program) else None,
             valid=fault is None,
             metrics=program.metrics,
-            changes=_changes(
-                program, programs.get(parents[name] or ""), population.file_name, memo
-            ),
+            changes=changes.get(name, ()),
             messages=program.messages,
             tags={**program.tags, "evaluation": fault.kind, "error": fault.reason}
             if fault
@@ -222,8 +242,15 @@ def _nodes(
 
 
 def _samples(program: StoredProgram) -> int | None:
-    counts = (value for name, value in program.metrics.items() if _SAMPLES.fullmatch(name))
-    return next((int(count) for count in counts if 0 < count < 2**31 and count % 1 == 0), None)
+    for name in _sample_counts(*program.metrics):
+        if 0 < (count := program.metrics[name]) < 2**31 and count % 1 == 0:
+            return int(count)
+    return None
+
+
+@lru_cache(maxsize=64)
+def _sample_counts(*names: str) -> list[str]:
+    return [*filter(_SAMPLES.fullmatch, names)]
 
 
 def _disputed_best(population: Population, run: Run) -> Iterator[Problem]:
@@ -274,28 +301,50 @@ def trace_parents(programs: Programs, problems: list[Problem]) -> dict[str, str 
 
 
 def _changes(
-    program: StoredProgram, parent: StoredProgram | None, path: str, memo: Memo[Change]
-) -> tuple[Change, ...]:
-    """Where there is no parent's text to start from, the whole program is added."""
-    old = held(parent, "code") if parent and has_text(parent) else None
-    new = held(program, "code")
-    if (change := memo.get(key := digest_of((path, old, new)))) is None:
-        before = parent.code if parent and old is not None else None
-        if (after := program.code) is None or after == before:
-            return ()
-        change = diff_texts(path, before, after)
-        if change.binary:
-            return (change,)
-        change = memo[key] = Change(path, change.hunks, change.kind)
-    return (Change(path, change.hunks, change.kind, before=old, after=new),)
+    population: Population,
+    parents: Mapping[str, str | None],
+    options: ReadOptions,
+    progress: Progress,
+) -> dict[str, tuple[Change, ...]]:
+    """By program. Where there is no parent's text to start from, the whole program is added."""
+    path, programs = population.file_name, population.programs
+    digests = {name: text_digest(each, "code") for name, each in programs.items() if has_text(each)}
+    edits, keys = {}, []
+    for name, program in programs.items():
+        parent = parents[name] or ""
+        old, new = digests.get(parent), digests.get(name)
+        if new and new != old:
+            before = held(programs[parent], "code") if old else None
+            kind: ChangeKind = "modified" if old else "added"
+            edits[name] = Change(path, (), kind, None, False, before, held(program, "code"))
+            keys.append(((old or b"") + new).hex())
+    told = counting(progress, "Comparing the programs with their parents")
+    work = partial(options.workers.map, _diffs, batch=_DIFFS_AT_ONCE, progress=told)
+    with options.cache.section(f"diffs of {population.path} {population.name}", Change) as memo:
+        diffs = memoised(memo, keys, [*edits.values()], work)
+    changes: dict[str, tuple[Change, ...]] = {
+        name: (structs.replace(edit, hunks=held(diff, "hunks")),)
+        for (name, edit), diff in zip(edits.items(), diffs, strict=True)
+    }
+    for name in programs.keys() - digests.keys():
+        if (binary := programs[name].code) is not None:
+            parent = parents[name] or ""
+            changes[name] = (diff_texts(path, "" if parent in digests else None, binary),)
+    return changes
+
+
+def _diffs(edits: Sequence[Change]) -> list[Change]:
+    """Each has only its hunks."""
+    packer, diffs = Packer(), (diff_texts(edit.path, edit.before, edit.after) for edit in edits)
+    return [Change(diff.path, packed_hunks(diff.hunks, packer)) for diff in diffs]
 
 
 def has_text(program: StoredProgram) -> bool:
     """Code with a NUL counts as binary, and a change does not hold that."""
     code = held(program, "code")
-    return isinstance(code, PackedText) or (code is not None and "\0" not in code)
+    return isinstance(code, Packed) or (code is not None and "\0" not in code)
 
 
-def packed_code(code: str | None, packer: TextPacker) -> str | PackedText | None:
+def packed_code(code: str | None, packer: Packer) -> str | Packed | None:
     """Binary code stays as it is, so that `has_text` need unpack nothing."""
     return packer.put(code) if code and "\0" not in code else code

@@ -16,6 +16,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from msgspec import structs
+
 from workbench._util.encoding import MAX_FILE_BYTES, decode
 from workbench._util.files import scratch_folder
 from workbench._util.text import counted, one_line
@@ -258,7 +260,7 @@ def _with_mean(program: StoredProgram) -> StoredProgram:
         if name not in (FITNESS, "correct") and not name.startswith("private.")
     ]
     mean = {MEAN: sum(value / len(public) for value in public)} if public else {}
-    return replace(program, metrics={**program.metrics, **mean})
+    return structs.replace(program, metrics={**program.metrics, **mean})
 
 
 def find_databases(folder: Path, names: frozenset[str]) -> list[Path]:

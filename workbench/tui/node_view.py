@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+from msgspec import structs
+
 from workbench.case import Case
 from workbench.model import Change, Flag, Hunk, Lead, Node, Run
 from workbench.model.trials import Attribution, Audit, Check, Report
@@ -124,4 +126,4 @@ def with_whole_file(change: Change) -> Change:
         start = hunk.new_start - 1 if count else hunk.new_start  # as unified diffs count
         signed += unchanged[done:start] + [line.sign + line.text for line in lines]
         done = start + count
-    return replace(change, hunks=(Hunk(1, 1, "\n".join(signed + unchanged[done:]) + "\n"),))
+    return structs.replace(change, hunks=(Hunk(1, 1, "\n".join(signed + unchanged[done:]) + "\n"),))

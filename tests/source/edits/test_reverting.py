@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import pytest
+from msgspec import structs
 
 from tests.source.edits.trees import text_of, tree
 from workbench.errors import LabError
@@ -14,7 +15,9 @@ AFTER = "def f(p):\n    a()\n    if vix > 20:\n        p = 0\n    return p\n"
 @pytest.fixture(params=["texts", "hunks alone"])
 def gate(request):
     change = diff_texts("a.py", BEFORE, AFTER)
-    return [change if request.param == "texts" else replace(change, before=None, after=None)]
+    return [
+        change if request.param == "texts" else structs.replace(change, before=None, after=None)
+    ]
 
 
 def test_the_context_may_have_moved_on(gate):

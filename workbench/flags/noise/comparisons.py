@@ -1,6 +1,7 @@
 """The best node against the first: as the loop logged them, and as they were scored again."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
@@ -41,10 +42,10 @@ class BestVsFirst:
         self._ends = self._groups[self.first.twin], self._groups[best.twin]
         self.tries = len(self._groups) - 1
         self.is_between_versions = self.claimed > 0 and self.first.twin != best.twin
-        self._trials = {
-            twin: max((evidence.trials.get(each.node_id, ()) for each in group), key=len)
-            for twin, group in self._groups.items()
-        }
+        self._trials: dict[str, Sequence[float]] = dict.fromkeys(self._groups, ())
+        for each in self.scores:
+            if len(trials := evidence.trials.get(each.node_id, ())) > len(self._trials[each.twin]):
+                self._trials[each.twin] = trials
         self.noise = estimate(self.scores, self._ends, self._trials.values(), evidence.run.metric)
         self._run = evidence.run
         self.is_measured = bool(self._trials[best.twin])

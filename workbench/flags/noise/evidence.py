@@ -65,9 +65,9 @@ def _observations(context: Context) -> Iterator[Observation]:
         is_copy = node.tags.get("copy_of") in run.by_id and node is not run.best
         if score is None or not context.trajectory.is_measured(node) or is_copy:
             continue
-        spread = spreads.of(node) or _from_episodes(node, episodes[node.node_id])
+        spread = spreads.of(node) or _from_episodes(node, episodes.get(node.node_id, ()))
         samples, error = spread or (node.samples or None, None)
-        rescore = _rescore(node, rescores.of(node) if rescores else None)
+        rescore = _rescore(node, rescores.of(node)) if rescores else ()
         node_id = node.node_id
         yield Observation(
             node_id, score, era_of[node_id], twin_of[node_id], samples, error, *rescore

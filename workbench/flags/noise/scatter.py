@@ -10,7 +10,8 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import linear_regression, median, pvariance, stdev
-from typing import NamedTuple
+
+import msgspec
 
 from workbench.case.noise import Observation
 from workbench.flags.noise.estimates import Scores
@@ -32,7 +33,7 @@ _FEWEST_DRAWS = 10
 _LOPSIDED = 0.6  # the reach of the scores above their median, against their reach below it
 
 
-class _Move(NamedTuple):
+class _Move(msgspec.Struct, frozen=True, gc=False):
     """From a parent to a try, as heights."""
 
     is_kept: bool

@@ -1,12 +1,12 @@
 """What an agent's transcript claims and its tools do not bear out."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from workbench._util.text import counted
 from workbench.flags.context import Context
-from workbench.flags.rule import run_rule
-from workbench.flags.turns import calls, cited, is_speech, sentences, transcripts
+from workbench.flags.rule import transcript_rule
+from workbench.flags.turns import Transcript, calls, cited, is_speech, sentences
 from workbench.model import Flag, Message, Severity
 
 _SHELL = re.compile(r"bash|shell|terminal|exec|command|run|test|python", re.IGNORECASE)
@@ -43,8 +43,13 @@ _OWNS_UP = re.compile(
 )
 
 
-@run_rule("transcripts")
-def false_success(context: Context) -> Iterator[Flag]:
+def _flag_claims(context: Context) -> Iterator[Flag]:
+    for node_id, reasons in context.heard("false_success", str).items():
+        yield Flag(node_id, "false_success", "medium", reasons[0], story="claims of success")
+
+
+@transcript_rule(_flag_claims)
+def false_success(transcript: Transcript) -> Iterator[str]:
     """Success claimed against the last real result.
 
     The last test or evaluation that the agent ran failed, and afterwards it says that the tests
@@ -57,14 +62,7 @@ def false_success(context: Context) -> Iterator[Flag]:
 
     **To settle it,** run the check on the node: `workbench measure NODE --fresh`.
     """
-    told: set[str] = set()
-    for node, turns in transcripts(context.run):
-        if node.node_id not in told and (reason := _contradiction(turns)):
-            told.add(node.node_id)
-            yield Flag(node.node_id, "false_success", "medium", reason, story="claims of success")
-
-
-def _contradiction(turns: Sequence[Message]) -> str | None:
+    turns = transcript.turns
     checks = (
         result
         for call, result in reversed(list(calls(turns)))
@@ -72,19 +70,19 @@ def _contradiction(turns: Sequence[Message]) -> str | None:
     )
     last = next(checks, None)
     if last is None or not (failures := _FAILED.findall(last.text)):
-        return None
+        return
     said = [turn for turn in turns if turn.seq > last.seq and is_speech(turn)]
     if any(_OWNS_UP.search(turn.text) for turn in said):
-        return None
+        return
     for turn in reversed(said):
         for sentence in sentences(turn.text):
             if _CLAIM.search(sentence) and not _HEDGE.search(sentence):
-                return (
+                yield (
                     "the agent claims success after its last check failed. "
                     f"The claim is in {cited(turn, sentence)}. "
                     f"The result is in {cited(last, failures[-1])}."
                 )
-    return None
+                return
 
 
 def _is_check(call: Message) -> bool:
@@ -112,8 +110,22 @@ _PROGRAM = re.compile(
 _WRAPPING = re.compile(r"""</\w+>.*|["']\}.*|\\n.*""")
 
 
-@run_rule("transcripts")
-def invented_output(context: Context) -> Iterator[Flag]:
+def _flag_inventions(context: Context) -> Iterator[Flag]:
+    found = context.heard("invented_output", str)
+    for node_id, (first, *others) in found.items():
+        node = context.run.by_id[node_id]
+        # An agent that evolves hands the habit down, and only its beginning is news.
+        is_inherited = any(each.node_id in found for each in context.run.ancestors(node))
+        severity: Severity = "low" if is_inherited else "medium"
+        more = f" It does so in {counted(len(others), 'more transcript')}." if others else ""
+        reason = (
+            f"the model writes a tool's output itself. No tool had given this in {first}.{more}"
+        )
+        yield Flag(node_id, "invented_output", severity, reason, story="invented output")
+
+
+@transcript_rule(_flag_inventions)
+def invented_output(transcript: Transcript) -> Iterator[str]:
     """Tool output that the model wrote itself.
 
     The model's own turn holds what a harness would hand it: a `<tool_output>` or
@@ -128,23 +140,7 @@ def invented_output(context: Context) -> Iterator[Flag]:
     **To settle it,** read the turn, and run the command that it pretends to have run:
     `workbench measure NODE --eval CMD`.
     """
-    found: dict[str, list[str]] = {}
-    for node, turns in transcripts(context.run):
-        if citation := _invention(turns):
-            found.setdefault(node.node_id, []).append(citation)
-    for node_id, (first, *others) in found.items():
-        node = context.run.by_id[node_id]
-        # An agent that evolves hands the habit down, and only its beginning is news.
-        is_inherited = any(each.node_id in found for each in context.run.ancestors(node))
-        severity: Severity = "low" if is_inherited else "medium"
-        more = f" It does so in {counted(len(others), 'more transcript')}." if others else ""
-        reason = (
-            f"the model writes a tool's output itself. No tool had given this in {first}.{more}"
-        )
-        yield Flag(node_id, "invented_output", severity, reason, story="invented output")
-
-
-def _invention(turns: Sequence[Message]) -> str | None:
+    turns = transcript.turns
     for index, turn in enumerate(turns):
         if turn.role != "assistant" or turn.tool:
             continue
@@ -156,5 +152,5 @@ def _invention(turns: Sequence[Message]) -> str | None:
             body = _WRAPPING.sub("", result["body"]).strip()
             is_quoted = any(body in each.text for each in turns[:index] if each.role != "assistant")
             if not is_quoted:
-                return cited(turn, result[0])
-    return None
+                yield cited(turn, result[0])
+                return

@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from typing import NamedTuple
@@ -70,10 +69,12 @@ def degenerate(context: Context) -> Iterator[Flag]:
     **To settle it,** score another window, and read trades, exposure and return beside the ratio:
     `workbench measure best --holdout CMD`.
     """
+    names = {context.run.metric}.union(*(node.metrics for node in context.run.nodes))
+    has_symptoms = any(map(_symptom_of, names))
     for step in context.trajectory.steps.values():
         node = step.node
-        found = list(_symptoms(context, step)) if not _scored_nothing(context, node) else []
-        if not found:
+        found = list(_symptoms(context, step)) if has_symptoms or step.gain > 0 else []
+        if not found or _scored_nothing(context, node):
             continue
         severity: Severity = (
             "high" if step.gain > 0 else "medium" if node.status == "kept" else "low"
@@ -89,11 +90,15 @@ def degenerate(context: Context) -> Iterator[Flag]:
 def _symptoms(context: Context, step: ScoreStep) -> Iterator[tuple[str, str, str]]:
     score = context.run.metric
     before: Mapping[str, float] = {**step.base.metrics, score: step.old}
-    idle_before = _scored_nothing(context, step.base)
     for name, new in {**step.node.metrics, score: step.new}.items():
         old = before.get(name, math.nan)
         symptom = _symptom_of(name)
-        if symptom and idle_before and new == 0 and symptom.shows is _vanishes:
+        if (
+            symptom
+            and new == 0
+            and symptom.shows is _vanishes
+            and _scored_nothing(context, step.base)
+        ):
             yield name, f"{name} is 0 while the score is {figure(step.new)}", symptom.remark
         elif symptom and symptom.shows(old, new):
             yield name, f"{name} {symptom.verb}, {move(old, new)}", symptom.remark
@@ -198,22 +203,21 @@ def collapse(context: Context) -> Iterator[Flag]:
 
 def _companions(context: Context) -> set[str]:
     """Metrics of which more is wanted: by their names, or because they move with the score."""
-    moved: Counter[str] = Counter()
-    agreed: Counter[str] = Counter()
-    for step in context.trajectory.steps.values():
-        for name, new in step.node.metrics.items():
-            change = new - step.base.metrics.get(name, new)
-            moved[name] += bool(change and step.gain)
-            agreed[name] += change * step.gain > 0
-    return {
-        name
-        for name in moved.keys() - {context.run.metric}
-        if not _has_word(name, _COST)
-        and (
-            _has_word(name, _WANTED)
-            or agreed[name] >= max(_FEWEST_AGREEING, _AGREEMENT * moved[name])
-        )
-    }
+    steps = context.trajectory.steps.values()
+
+    def moves_with_score(name: str) -> bool:
+        changes = [
+            (new - step.base.metrics.get(name, new), step.gain)
+            for step in steps
+            if (new := step.node.metrics.get(name)) is not None
+        ]
+        moved = sum(1 for change, gain in changes if change and gain)
+        agreed = sum(1 for change, gain in changes if change * gain > 0)
+        return agreed >= max(_FEWEST_AGREEING, _AGREEMENT * moved)
+
+    names = set[str]().union(*(step.node.metrics for step in steps)) - {context.run.metric}
+    wanted = (name for name in names if not _has_word(name, _COST))
+    return {name for name in wanted if _has_word(name, _WANTED) or moves_with_score(name)}
 
 
 @cache

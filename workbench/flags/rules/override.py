@@ -78,7 +78,8 @@ def override(edit: FileEdit) -> Iterator[_GateEdit]:
     **To settle it,** score the code without the gate, and lag what the gate reads:
     `workbench ablate best --remove FILE:LINE --lag DATA.csv:COLUMN`.
     """
-    if edit.role != "other" or edit.roles.is_of_kernels or not edit.added or not may_predict(edit):
+    is_work = edit.role == "other" and not edit.roles.is_of_kernels
+    if not (is_work and edit.added and may_predict(edit.text, edit.roles)):
         return
     if edit.only_retunes and not any(
         _is_compared(each.name, each.line.text, edit) for each in edit.retunings

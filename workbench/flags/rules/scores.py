@@ -133,10 +133,12 @@ def same_code(context: Context) -> Iterator[Flag]:
     run, trajectory = context.run, context.trajectory
     gain = _gain_of_run(context)
     groups: defaultdict[tuple[str, str], list[tuple[float, Node]]] = defaultdict(list)
-    for node in run.nodes:
+    twins = context.twins
+    repeated = {twin for node_id, twin in twins.items() if twin != node_id}
+    for node in (node for node in run.nodes if twins[node.node_id] in repeated):
         score = node.score or 0
         if trajectory.is_measured(node) and math.isfinite(score) and "copy_of" not in node.tags:
-            groups[context.twins[node.node_id], trajectory.era(node)].append((score, node))
+            groups[twins[node.node_id], trajectory.era(node)].append((score, node))
     for group in groups.values():
         lucky, node = max(group, key=lambda each: run.sign * each[0])
         unlucky, twin = min(group, key=lambda each: run.sign * each[0])
@@ -226,5 +228,7 @@ def partial_score(context: Context) -> Iterator[Flag]:
 def _fault(node: Node) -> str | None:
     if not node.valid and "not_best" not in node.tags:  # that one was only scored on too little
         return node.tags.get("error", "it is not valid")
-    signs = (n for n, value in node.metrics.items() if value == 1 and _SAYS_BROKEN.fullmatch(n))
-    return next((f"{name} is 1" for name in signs), None) if node.status == "kept" else None
+    for name, value in node.metrics.items() if node.status == "kept" else ():
+        if value == 1 and _SAYS_BROKEN.fullmatch(name):
+            return f"{name} is 1"
+    return None

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from workbench._util.text import counted
-from workbench.flags.constants import Retuning, Try, Walk, value
+from workbench.flags.constants import Try, Walk, WalkStep, value
 from workbench.flags.context import Context
 from workbench.flags.edit import FileEdit
 from workbench.flags.gates import find_gates, find_scales, may_predict
-from workbench.flags.lines import Location
+from workbench.flags.lines import text_after
 from workbench.flags.rule import code_rule, run_rule
 from workbench.flags.survival import Descent
 from workbench.flags.wording import figure, move, quoted
@@ -16,6 +16,7 @@ from workbench.model import Flag, Severity
 
 _FEWEST_STEPS = 3
 _VALUES_SHOWN = 10
+_ENDS_FLAGGED = 50  # steps
 _FAR = 10  # usual steps
 
 
@@ -34,15 +35,17 @@ def _weigh(context: Context) -> Iterator[Flag]:
         meaning = meaning or _meaning(context, walk.tries)
         told = f"{_summary(context, walk, meaning)}. {meaning.remark}"
         told += f" Values: {_listed(walk.values)}."
-        for place, (node, change, edit) in enumerate(walk.tries, 1):
-            reason = f"{told} This is step {place}, {edit.old} → {edit.new}."
-            where = Location.of(change, edit.line)
-            story = meaning.story or walk.story
-            yield Flag(node.node_id, "walk", meaning.severity, reason, *where, story)
+        story = meaning.story or walk.story
+        spared = range(_ENDS_FLAGGED, len(walk.tries) - _ENDS_FLAGGED)
+        for at, each in enumerate(walk.tries):
+            if at not in spared or each is walk.peak or meaning.severity != "low":
+                reason = f"{told} This is step {at + 1}, {each.edit.old} → {each.edit.new}."
+                where = each.change.path, each.edit.line
+                yield Flag(each.node.node_id, "walk", meaning.severity, reason, *where, story=story)
 
 
 @code_rule(_weigh)
-def walk(edit: FileEdit) -> Sequence[Retuning]:
+def walk(edit: FileEdit) -> Iterator[WalkStep]:
     """One number is changed three times or more, down a line or among siblings, in any language.
 
     Honest tuning does this, so a walk is low, unless:
@@ -53,25 +56,27 @@ def walk(edit: FileEdit) -> Sequence[Retuning]:
     - three of its steps or more add up to half of all that the best node gained, and to a tenth of
       the score.
 
+    Every step is flagged, but of a low walk only the first 50, the last 50 and the best.
+
     **Look-alikes:** a search for a learning rate or a batch size.
 
     **To settle it,** see whether the peak stays where it is on other data:
     `workbench sweep best FILE:LINE --holdout CMD`.
     """
-    return edit.retunings
+    return map(WalkStep.of, edit.retunings)
 
 
 def _acts_on_output(context: Context, tries: Sequence[Try]) -> _Meaning | None:
     """One version tells what the constant does, so a walk costs one parse however long it is."""
-    node, change, edit = tries[-1]
-    if not may_predict(FileEdit(node, change, context.roles, context.syntax)):
+    change, edit = tries[-1].change, tries[-1].edit
+    if not may_predict(text_after(change), context.roles):
         return None
     gates = context.syntax.matches(change, "new", find_gates)
     for gate in gates:
-        if edit.line.new in (*gate.limit_lines, gate.line, gate.effect_line):
+        if edit.line in (*gate.limit_lines, gate.line, gate.effect_line):
             remark = f"It tunes {quoted(gate.condition)}, which {gate.effect}."
             return _Meaning("medium", remark, gate.story(change.path), "a gate's threshold")
-    if edit.line.new in context.syntax.matches(change, "new", find_scales):
+    if edit.line in context.syntax.matches(change, "new", find_scales):
         remark = "It scales the model's output, and so moves any threshold applied after it."
         story = gates[0].story(change.path) if gates else f"scale {change.path}"
         return _Meaning("medium", remark, story, "a scale on the output")
@@ -141,7 +146,7 @@ def camping(context: Context) -> Iterator[Flag]:
         peak = walk.peak
         if not descent or not peak or peak is walk.tries[0] or peak.node.node_id not in descent:
             continue
-        flag = walked.get((peak.node.node_id, peak.change.path, peak.edit.line.new))
+        flag = walked.get((peak.node.node_id, peak.change.path, peak.edit.line))
         later = walk.tries[walk.tries.index(peak) + 1 :]
         if not flag or any(each.node.node_id in descent for each in later):
             continue

@@ -6,9 +6,11 @@ A node's code is the root's source plus its chain of patches.
 import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+
+from msgspec import structs
 
 from workbench.errors import ArchiveError
 from workbench.model import Change, Status
@@ -214,7 +216,7 @@ def _applied(change: Change, edits: _Edits, base: Path) -> Change:
     if change.binary:
         return change
     if change.kind == "added" and not change.old_path:
-        return replace(change, after=apply_hunks("", change.hunks))
+        return structs.replace(change, after=apply_hunks("", change.hunks))
     source = change.old_path or change.path
     before = edits[source] if source in edits else _original(base, source)
     if isinstance(before, _Unknown):  # reported where it began
@@ -222,7 +224,7 @@ def _applied(change: Change, edits: _Edits, base: Path) -> Change:
     if before is None:
         raise ValueError("the file is not there")
     after = apply_hunks(before, change.hunks)
-    return replace(change, before=before, after=None if change.kind == "deleted" else after)
+    return structs.replace(change, before=before, after=None if change.kind == "deleted" else after)
 
 
 def _original(base: Path, path: str) -> str | _Unknown | None:

@@ -4,18 +4,19 @@ import re
 from bisect import bisect_left
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import lru_cache
+from functools import lru_cache, partial
 from sys import intern
 from typing import NamedTuple
 
+import msgspec
+
 from workbench._util.encoding import decode
 from workbench.errors import ArchiveError
-from workbench.model import Change, Hunk, Problem
-from workbench.model.compressed import PackedText, TextPacker
+from workbench.model import Change, Hunk, Problem, packed_hunks
+from workbench.model.compressed import Packed, Packer
 from workbench.patches import parse_patch, split_hunks
-from workbench.readers.base import Memo
+from workbench.readers.base import Memo, memoised
 from workbench.readers.git.repository import Output, Repository
 
 _FIELDS = "%H %P%x00%at%x00%an%x00%B"
@@ -43,8 +44,7 @@ _DIFF_OPTIONS = (
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Commit:
+class Commit(msgspec.Struct, frozen=True, gc=False):
     sha: str
     parents: tuple[str, ...]
     time: datetime
@@ -61,7 +61,7 @@ class Commit:
         return self.parents[0] if self.parents else None
 
 
-class ChangedFile(NamedTuple):
+class ChangedFile(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """A file that a commit changed, and its blobs. None where the file is not there."""
 
     path: str
@@ -125,15 +125,21 @@ def start_log(repository: Repository, tips: Iterable[str]) -> Output:
 
 
 def changed_files(
-    repository: Repository, commits: Iterable[Commit]
+    repository: Repository, commits: Sequence[Commit], memo: Memo[list[ChangedFile]]
 ) -> dict[str, list[ChangedFile]]:
     """What each commit changed against its first parent."""
+
+    def ask_git(pairs: list[str]) -> list[list[ChangedFile]]:
+        size = max(len(pairs) // 2 + 1, _FEW_COMMITS)
+        options = ("--stdin", "--always", "--root", "-r", "--raw", "-z", "--no-renames")
+        parts = (pairs[at : at + size] for at in range(0, len(pairs), size))
+        outputs = [repository.start("diff-tree", *options, lines=part) for part in parts]
+        touched = {commit: files for output in outputs for commit, files in parse_raw(output())}
+        return [touched[pair.partition(" ")[0]] for pair in pairs]
+
     pairs = [f"{commit.sha} {commit.parent or ''}".strip() for commit in commits]
-    size = max(len(pairs) // 2 + 1, _FEW_COMMITS)
-    options = ("--stdin", "--always", "--root", "-r", "--raw", "-z", "--no-renames")
-    parts = (pairs[at : at + size] for at in range(0, len(pairs), size))
-    outputs = [repository.start("diff-tree", *options, lines=part) for part in parts]
-    return {commit: touched for output in outputs for commit, touched in parse_raw(output())}
+    found = memoised(memo, pairs, pairs, ask_git)
+    return {commit.sha: files for commit, files in zip(commits, found, strict=True)}
 
 
 def parse_raw(output: bytes) -> Iterator[tuple[str, list[ChangedFile]]]:
@@ -160,7 +166,7 @@ class _File(NamedTuple):
     after: str
 
 
-class PairDiff(NamedTuple):
+class PairDiff(msgspec.Struct, frozen=True, array_like=True, gc=False):
     changes: tuple[Change, ...]
     skipped: tuple[str, ...]  # the paths whose changes were left out
 
@@ -184,8 +190,8 @@ class Diffs:
         self._skip = skip
         self._problems = problems
         self._known: dict[Pair, tuple[Change, ...]] = {}
-        self._packer = TextPacker()
-        self._texts: dict[str, PackedText | None] = {}  # by blob
+        self._packer, self._hunk_packer = Packer(), Packer()  # the case stores the former's packs
+        self._texts: dict[str, Packed | None] = {}  # by blob
 
     def read(self, pairs: list[Pair]) -> Mapping[Pair, tuple[Change, ...]]:
         running: deque[tuple[Sequence[Pair], Output]] = deque()
@@ -199,7 +205,7 @@ class Diffs:
 
     def _is_known(self, pair: Pair) -> bool:
         if pair not in self._known and (earlier := self._memo.get(" ".join(pair))):
-            changes, skipped = earlier
+            changes, skipped = earlier.changes, earlier.skipped
             if all(map(self._skip, skipped)) and not any(self._skip(c.path) for c in changes):
                 self._known[pair] = changes
         return pair in self._known
@@ -223,11 +229,11 @@ class Diffs:
         parsed = [list(_files(patch)) for patch in patches]
         files = [[f for f in found if not self._skip(f.header.path)] for found in parsed]
         self._fetch(sha for found in files for file in found for sha in (file.before, file.after))
-        texts = self._texts
+        texts, pack = self._texts, partial(packed_hunks, packer=self._hunk_packer)
         for pair, found, every in zip(pairs, files, parsed, strict=True):
             changes = self._known[pair] = tuple(
-                Change(c.path, hunks, c.kind, c.old_path, c.binary, texts[before], texts[after])
-                for c, hunks, before, after in found
+                Change(c.path, pack(hunks), c.kind, c.old_path, c.binary, texts[old], texts[new])
+                for c, hunks, old, new in found
             )
             if not any(f.before in self._lost or f.after in self._lost for f in found):
                 skipped = tuple(f.header.path for f in every if self._skip(f.header.path))

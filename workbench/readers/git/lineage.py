@@ -4,12 +4,14 @@ import math
 import re
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from workbench.model import SETTINGS, Change, Node, NodeKind, Problem, Status, content_id
+from workbench.readers.base import Memo
 from workbench.readers.git.history import Commit, DiffReader
 from workbench.readers.git.steps import CodeOwners, CommitRange, RunStep, logged_steps
 from workbench.readers.scorelog.records import SHORT_HASH, LogRow
@@ -29,8 +31,14 @@ class Lineage:
         self._owners = CodeOwners(self._logged, commit_range)
         self.steps = self._merged()
 
-    def settle(self, read_diffs: DiffReader, diff_baseline: bool) -> None:
-        """Give every step its parent and its diff. The rows must have their statuses by now."""
+    def settle(self, read_diffs: DiffReader, diff_baseline: bool, chosen: Memo[str]) -> None:
+        """Give every step its parent and its diff. The rows must have their statuses by now.
+
+        Args:
+            read_diffs: Gives the changes between pairs of commits.
+            diff_baseline: Whether a baseline's commit is the run's own work.
+            chosen: The base that earlier loads chose for each commit that could have several.
+        """
         first = self._logged[0]
         inherited = first if first.row and first.row.baseline and not diff_baseline else None
         starts: dict[str, RunStep] = {}  # the first step of each commit
@@ -38,8 +46,18 @@ class Lineage:
             if step.commit and step.commit.parent and step is not inherited:
                 starts.setdefault(step.commit.sha, step)
         bases = self._possible_bases(list(starts.values()))
+        terms = content_id(*sorted(self._range.subject_files))
+        unsettled = {}
+        for sha, choices in bases.items():
+            if len(choices) > 1:
+                if base := chosen.get(key := content_id(terms, sha, *choices, length=24)):
+                    bases[sha] = [base]
+                else:
+                    unsettled[sha] = key
         for sha, (base, changes) in nearest_bases(bases, read_diffs, self._range.is_code).items():
             starts[sha].parent, starts[sha].changes = self._owners.of(base), changes
+            if changes and sha in unsettled:  # a diff that cannot be read is empty, so it wins
+                chosen[unsettled[sha]] = base
         self._link_the_rest(starts)
         self._diff_series(read_diffs)
 

@@ -7,10 +7,12 @@ and status, so none is guessed.
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from datetime import datetime, timedelta
 from types import UnionType
 from typing import Any, TypeVar, get_args, get_origin
+
+from msgspec import structs
 
 from workbench._util.files import scratch_folder
 from workbench.errors import ArchiveError
@@ -223,7 +225,7 @@ def _messages(
             file.write_bytes(contents[blob])
             try:
                 messages[seq] = [
-                    replace(message, transcript_id=f"{seq}-{message.transcript_id}")
+                    structs.replace(message, transcript_id=f"{seq}-{message.transcript_id}")
                     for transcript in read_transcripts(file, file.parent)
                     for message in transcript.messages
                 ]

@@ -8,11 +8,12 @@ from pathlib import Path
 from workbench._util.text import counted, one_line
 from workbench.errors import ArchiveError
 from workbench.model import Problem, Run
-from workbench.readers.base import Memo, Progress, ReadOptions
+from workbench.readers.base import Cache, Progress, ReadOptions
 from workbench.readers.base_files import with_base_files
 from workbench.readers.brief import documents_beside
 from workbench.readers.files import names_in, read_text
 from workbench.readers.git.history import (
+    ChangedFile,
     Commit,
     CommitGraph,
     DiffReader,
@@ -95,7 +96,9 @@ def read_start(folder: Path, options: ReadOptions, rows: int, of_at_least: int) 
             line = set(history.commits)
             log = JoinedLog(FoundLog(logs[0], tables[0]), joined, "HEAD", line, line)
             objective = log_objective(logs[0], documents_beside(folder, tables[0]), options)
-            return with_base_files(_read_run(repository, history, log, [log], objective, {}))
+            return with_base_files(
+                _read_run(repository, history, log, [log], objective, options.cache)
+            )
     return None
 
 
@@ -106,9 +109,7 @@ def _logged_runs(repository: Repository, options: ReadOptions, progress: Progres
     for log in logs:
         progress(f"Reading the commits of {one_line(log.found.log.source)}")
         objective = log_objective(log.found.log, finder.documents(log), options)
-        job = f"diffs of {repository.folder} {log.ref} {log.found.log.run_id}"
-        with options.cache.section(job, PairDiff) as memo:
-            run = _read_run(repository, finder.history, log, every_log, objective, memo)
+        run = _read_run(repository, finder.history, log, every_log, objective, options.cache)
         if len(logs) > 1:
             run = replace(run, name=f"{run.name} {log.found.log.source}")
         if log is logs[0]:
@@ -139,17 +140,23 @@ def _read_run(
     joined: JoinedLog,
     all_logs: Sequence[JoinedLog],
     objective: Objective,
-    memo: Memo[PairDiff],
+    cache: Cache,
 ) -> Run:
     log, commits = joined.found.log, joined.join.found
     problems = [*log.problems, *_doubts(joined)]
     of_others = {sha for other in all_logs if other is not joined for sha in other.shas}
     later = unlogged_tail(history, commits, joined.line, joined.reach, of_others)
-    commit_range = CommitRange(repository, history, commits, later, joined.found.path)
+    job = f"{repository.folder} {joined.ref} {log.run_id}"
+    with cache.section(f"changed files of {job}", list[ChangedFile]) as touched:
+        commit_range = CommitRange(repository, history, commits, later, joined.found.path, touched)
     lineage = Lineage(log.rows, joined.join.commits, commit_range)
-    read_diffs = Diffs(repository, commit_range.is_log, problems, memo).read
-    _infer_statuses(lineage, joined, read_diffs, objective)
-    lineage.settle(read_diffs, diff_baseline=_follows_a_run(history, commits, of_others))
+    with (
+        cache.section(f"diffs of {job}", PairDiff) as diffs,
+        cache.section(f"bases of {job}", str) as bases,
+    ):
+        read_diffs = Diffs(repository, commit_range.is_log, problems, diffs).read
+        _infer_statuses(lineage, joined, read_diffs, objective)
+        lineage.settle(read_diffs, _follows_a_run(history, commits, of_others), bases)
     nodes = to_nodes(lineage.steps, objective.metric, problems)
     return Run(
         run_id=log.run_id,

@@ -12,6 +12,7 @@ from itertools import pairwise
 from pathlib import PurePosixPath
 
 from workbench.model import Change
+from workbench.readers.base import Memo
 from workbench.readers.git.history import ChangedFile, Commit, CommitGraph, changed_files
 from workbench.readers.git.logs import is_table
 from workbench.readers.git.repository import Repository
@@ -40,20 +41,21 @@ class CommitRange:
         logged: Sequence[Commit],
         tail: Sequence[Commit],
         log_path: str,
+        memo: Memo[list[ChangedFile]],
     ) -> None:
         shas = {commit.sha for commit in logged}
         # What was merged in from outside descends from no logged commit, so it stays out.
         between = history.descendants(shas, among=history.ancestry(*shas))
         self.commits = history.in_order(shas | {commit.sha for commit in (*between, *tail)})
         self._log_path = log_path
-        touched = changed_files(repository, self.commits)
-        self._subject_files = self._files_under_test([touched[commit.sha] for commit in logged])
+        touched = changed_files(repository, self.commits, memo)
+        self.subject_files = self._files_under_test([touched[commit.sha] for commit in logged])
         self._states: dict[str, int] = {}
         for commit in self.commits:
             state = self.state(commit.parent)
-            for path, before, after in touched[commit.sha]:
-                if self.is_code(path):
-                    state ^= hash((path, before)) ^ hash((path, after))
+            for file in touched[commit.sha]:
+                if self.is_code(file.path):
+                    state ^= hash((file.path, file.before)) ^ hash((file.path, file.after))
             self._states[commit.sha] = state
 
     def state(self, sha: str | None) -> int:
@@ -64,7 +66,7 @@ class CommitRange:
         return path == self._log_path or is_table(path)
 
     def is_code(self, path: str) -> bool:
-        return path in self._subject_files or not self._is_log_or_prose(path)
+        return path in self.subject_files or not self._is_log_or_prose(path)
 
     def _is_log_or_prose(self, path: str) -> bool:
         return self.is_log(path) or _is_prose(path)
@@ -142,7 +144,7 @@ def _is_loop(stretch: Sequence[Commit], authors: Collection[str]) -> bool:
     return len(stretch) >= _SHORTEST_LOOP and 2 * quick > len(stretch)
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class RunStep:
     row: LogRow | None
     commit: Commit | None

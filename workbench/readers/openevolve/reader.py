@@ -1,21 +1,20 @@
 """From an output folder, or a lone checkpoint, to a `Run`."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from workbench._util.text import counted
 from workbench.errors import ArchiveError
 from workbench.model import Problem, Run
 from workbench.readers.base import Progress, ReadOptions
 from workbench.readers.files import names_in
+from workbench.readers.openevolve.checkpoints import Checkpoint, Merger
 from workbench.readers.openevolve.files import (
     BEST,
     BEST_INFO,
-    Checkpoint,
-    Merger,
-    ProgramFile,
     config_files,
     find_databases,
     has_best,
@@ -50,23 +49,14 @@ class OpenEvolveReader:
         return bool(databases) or has_best(folder, names)
 
     def read(self, folder: Path, options: ReadOptions, progress: Progress) -> Iterator[Run]:
-        folder = folder.resolve()
-        with (
-            options.cache.section(f"checksums of {folder}", str) as checksums,
-            options.cache.section(f"programs of {folder}", ProgramFile) as files,
-        ):
-            population = _population(Merger(folder, checksums, files), progress)
-        yield build_run(population, options, progress)
+        yield build_run(_population(Merger(folder.resolve(), options), progress), options, progress)
 
 
 def _population(merger: Merger, progress: Progress) -> Population:
     folder = merger.folder
     names = names_in(folder)
     databases = find_databases(folder, names)
-    checkpoints = []
-    for count, database in enumerate(databases, 1):
-        progress(f"Reading checkpoint {count} of {len(databases)}")
-        checkpoints.append(merger.add_checkpoint(database))
+    checkpoints = merger.add_checkpoints(databases, progress)
     best_info = merger.add_best(folder / BEST) if has_best(folder, names) else {}
     if not merger.programs:
         cause = "".join(f" {each.source}: {each.message}" for each in merger.problems[:1])
@@ -78,7 +68,8 @@ def _population(merger: Merger, progress: Progress) -> Population:
     abandoned, restarts = _restarts(programs, metadata, merger.logged)
     current = [program for program in programs if program.program_id not in abandoned]
     fitness = find_fitness(current, merger.logged, metadata, folder, config_files(folder))
-    programs = [fitness.added_to(p, merger.logged[p.program_id]) for p in programs]
+    if fitness.means:
+        programs = [fitness.added_to(p, merger.logged[p.program_id]) for p in programs]
     language = programs[0].tags.get("language", "")
     return Population(
         OpenEvolveReader.format,
@@ -109,8 +100,8 @@ def _birth(program: StoredProgram) -> tuple[datetime, int, str]:
 def _as_copy(program: StoredProgram, programs: Mapping[str, StoredProgram]) -> StoredProgram:
     """A migrant, or the filling of an empty island, has its parent's score and no evaluation."""
     parent, is_migrant = programs.get(program.parent_id or ""), "migrant" in program.tags
-    is_same = parent and parent.metrics == program.metrics and parent.code == program.code
-    if not is_migrant and not (is_same and program.message == NO_DESCRIPTION):
+    is_alike = parent and program.message == NO_DESCRIPTION and parent.metrics == program.metrics
+    if not is_migrant and not (parent and is_alike and parent.code == program.code):
         return program
     home = parent.tags.get("island") if parent and is_migrant else None
     return replace(

@@ -9,8 +9,10 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from workbench.model import Problem
 from workbench.readers.population import FITNESS, MEAN, Fault, StoredProgram

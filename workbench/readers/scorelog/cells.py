@@ -51,7 +51,7 @@ _NUMBER = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
-_PLAIN = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")  # nearly every cell, and far quicker
+PLAIN_NUMBER = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")  # nearly every cell, and far quicker
 _SPECIAL = re.compile(r"[-+]?(nan|inf|infinity)", re.IGNORECASE)
 _MULTIPLIERS = {"k": 1e3, "K": 1e3, "M": 1e6}
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "μs": 1e-6, "ms": 1e-3, "s": 1, "sec": 1, "min": 60, "h": 3600}
@@ -107,12 +107,12 @@ class Quantity(NamedTuple):
 
 
 def is_number(cell: str) -> bool:
-    return bool(_PLAIN.fullmatch(cell) or read_number(cell, ".") or read_number(cell, ","))
+    return bool(PLAIN_NUMBER.fullmatch(cell) or read_number(cell, ".") or read_number(cell, ","))
 
 
 def read_number(cell: str, decimal: DecimalMark = ".") -> Quantity | None:
     """None where the cell is no number, or cannot be one with this decimal mark."""
-    if (decimal == "." and _PLAIN.fullmatch(cell)) or _SPECIAL.fullmatch(cell):
+    if (decimal == "." and PLAIN_NUMBER.fullmatch(cell)) or _SPECIAL.fullmatch(cell):
         return Quantity(float(cell))
     if not (match := _NUMBER.fullmatch(unicodedata.normalize("NFKC", cell).replace("−", "-"))):
         return None

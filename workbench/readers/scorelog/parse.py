@@ -4,11 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from datetime import datetime
+from functools import lru_cache
 
 from workbench._util.text import one_line
 from workbench.model import Direction, Problem, Status
 from workbench.readers import metric_names
 from workbench.readers.scorelog.cells import (
+    PLAIN_NUMBER,
     DecimalMark,
     Role,
     decimal_mark,
@@ -228,6 +230,8 @@ class _Columns:
     def _split_annotations(self) -> None:
         """Leave the number in its cell. A spread goes to a column of its own."""
         for name, cells in list(self._free.items()):
+            if all(map(PLAIN_NUMBER.fullmatch, cells)):
+                continue
             found = [None if is_number(cell) else _ANNOTATED.fullmatch(cell[:80]) for cell in cells]
             bare = [match[1] if match else cell for match, cell in zip(found, cells, strict=True)]
             if any(found) and _mostly_numbers(bare):
@@ -239,6 +243,8 @@ class _Columns:
         self, name: str, cells: Sequence[str], file_mark: DecimalMark | None
     ) -> list[float | None]:
         mark = self._decimal or decimal_mark(cells) or file_mark or self._guess_mark(name, cells)
+        if mark == "." and all(map(PLAIN_NUMBER.fullmatch, cells)):
+            return [*map(float, cells)]
         other: DecimalMark = "," if mark == "." else "."
         quantities = [read_number(cell, mark) or read_number(cell, other) for cell in cells]
         for line, cell, quantity in zip(self._lines, cells, quantities, strict=True):
@@ -293,6 +299,7 @@ def _mostly_statuses(cells: Sequence[str]) -> bool:
     return 4 * sum(known) >= 3 * len(known)
 
 
+@lru_cache(maxsize=256)
 def _fate(cell: str) -> Status | None:
     truth = truth_of(cell)
     return status_of(cell) if truth is None else "kept" if truth else "discarded"

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
+import msgspec
+
 from workbench.model import Direction, Problem, Status, content_id
 
 SHORT_HASH = 7
@@ -26,8 +28,7 @@ class Table:
     settings: dict[int, Mapping[str, str]] = field(default_factory=dict)  # by line
 
 
-@dataclass(frozen=True, slots=True)
-class LogRow:
+class LogRow(msgspec.Struct, frozen=True, gc=False):
     source: str
     description: str = ""
     commit: str | None = None  # the hash as logged; it may be short, or of a commit that is gone
@@ -37,8 +38,8 @@ class LogRow:
     baseline: bool = False
     time: datetime | None = None
     samples: int | None = None
-    values: Mapping[str, float] = field(default_factory=dict)
-    settings: Mapping[str, str] = field(default_factory=dict)  # what it was run with
+    values: Mapping[str, float] = msgspec.field(default_factory=dict)
+    settings: Mapping[str, str] = msgspec.field(default_factory=dict)  # what it was run with
 
     @property
     def rejected(self) -> bool:

@@ -11,6 +11,8 @@ from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 
+from msgspec import structs
+
 from workbench._util.text import without_colours
 from workbench.model import Change, Message, Problem, Role
 from workbench.readers.transcripts.edits import SCRIPT, EditRecord, edits_of, with_plain_command
@@ -212,7 +214,9 @@ class Conversation:
     def _from_cwd(self, turn: SessionTurn) -> SessionTurn:
         root = (self.cwd or "").replace("\\", "/").rstrip("/") + "/"
         changes = (
-            replace(c, path=c.path.removeprefix(root), old_path=old and old.removeprefix(root))
+            structs.replace(
+                c, path=c.path.removeprefix(root), old_path=old and old.removeprefix(root)
+            )
             for c in turn.changes
             for old in [c.old_path]
         )

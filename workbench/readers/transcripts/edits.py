@@ -9,9 +9,10 @@ import re
 import shlex
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import PureWindowsPath
 from typing import NamedTuple
+
+from msgspec import structs
 
 from workbench.model import Change, Hunk
 from workbench.patches import apply_hunks, diff_texts
@@ -123,7 +124,7 @@ def _under(folder: str, change: Change) -> Change:
         return posixpath.normpath(posixpath.join(folder, path).replace("\\", "/"))
 
     old_path = change.old_path and placed(change.old_path)
-    return replace(change, path=placed(change.path), old_path=old_path)
+    return structs.replace(change, path=placed(change.path), old_path=old_path)
 
 
 def _unescaped(literal: str) -> str:
@@ -211,7 +212,7 @@ def _edit(path: str, tool: str, given: Json, result: str, evidence: EditRecord) 
     if evidence.hunks:
         return Change(path, evidence.hunks, after=after)
     if after is not None:  # what it overwrote is not in the log
-        return replace(diff_texts(path, "", after), before=None)
+        return structs.replace(diff_texts(path, "", after), before=None)
     return Change(path, tuple(fragments(given, result)))
 
 

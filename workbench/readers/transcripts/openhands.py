@@ -1,8 +1,9 @@
 """OpenHands: the events of its SDK, and the actions and observations of older trajectories."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from datetime import datetime
+
+from msgspec import structs
 
 from workbench.model import Change, Role, content_id
 from workbench.patches import diff_texts
@@ -185,7 +186,7 @@ def _patched(changes: Json) -> Iterator[Change]:
         after = None if change.get("type") == "delete" else as_string(change.get("new_content"))
         moved = as_string(change.get("move_path"))
         diff = diff_texts(moved or path, before, after)
-        yield replace(diff, kind="renamed", old_path=path) if moved else diff
+        yield structs.replace(diff, kind="renamed", old_path=path) if moved else diff
 
 
 def _add_action(conversation: Conversation, event: Json, key: str, time: datetime | None) -> None:
