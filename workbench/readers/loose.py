@@ -25,7 +25,8 @@ from workbench.readers.brief import documents_beside
 from workbench.readers.files import read_text
 from workbench.readers.git.history import Commit
 from workbench.readers.git.lineage import find_crashes, statuses_from_scores, to_nodes
-from workbench.readers.git.logs import SNIFFED_BYTES, is_table, log_from_messages, may_be_log
+from workbench.readers.git.logs import SNIFFED_BYTES, is_table, may_be_log
+from workbench.readers.git.messages import log_from_messages
 from workbench.readers.git.steps import RunStep
 from workbench.readers.objective import log_objective
 from workbench.readers.scorelog.parse import looks_like_log, parse_logs

@@ -52,7 +52,7 @@ def timer(edit: FileEdit) -> Iterator[RuleMatch]:
                 "A timer on the default stream does not see it."
             )
             yield RuleMatch.on(line, "side stream", "strong", reason)
-    if not _CLOCK.search(edit.text):
+    if not (edit.holds(*CLOCKS, "EventRecord") and _CLOCK.search(edit.text)):
         return
     for line in edit.lost(_WAITS):
         reason = (

@@ -1,55 +1,40 @@
-"""Where a repository's score logs are: in the work tree, on any branch, or only in old commits.
+"""Where a repository's score logs are: in the work tree, on any branch, or only in old commits."""
 
-For a history that keeps no log, one is made from the scores in its commit messages.
-"""
-
-import ast
-import json
 import math
 import os
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from pathlib import Path, PurePosixPath
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+import msgspec
 
 from workbench._util.encoding import decode
 from workbench.errors import ArchiveError
 from workbench.model import Problem
-from workbench.readers.base import ReadOptions
+from workbench.model.compressed import digest_of
+from workbench.readers.base import Memo, ReadOptions, memoised
 from workbench.readers.brief import LONGEST_DOCUMENT, documents_about, documents_beside
 from workbench.readers.files import is_dead_end, read_text
-from workbench.readers.git.history import Commit, parse_raw
+from workbench.readers.git.history import parse_raw
 from workbench.readers.git.repository import Output, Repository
-from workbench.readers.metric_names import direction_of
-from workbench.readers.scorelog.cells import column_name, status_of
+from workbench.readers.scorelog.cells import DecimalMark
 from workbench.readers.scorelog.parse import looks_like_log, parse_logs
-from workbench.readers.scorelog.records import LogRow, ScoreLog
+from workbench.readers.scorelog.records import ScoreLog
 
 SUFFIXES = (".tsv", ".csv", ".jsonl", ".ndjson", ".tab", ".txt")
 LARGEST_LOG = 64 * 2**20  # a log of 100,000 rows is about 15 MB
 SNIFFED_BYTES = 32_000
+_FILES_AT_ONCE = 8
 _LOG_NAME = re.compile(r"(results?|autoresearch|scores?|experiments?)\.(tsv|csv|jsonl)", re.I)
 _LIKE_A_LOG = re.compile(
     r"(\w+[-_])?(results?|experiments?|(work)?log|scores?|(score|leader|dash)board|journal|history"
     r"|runs|trials)([-_]\w+)?\.\w+",
     re.IGNORECASE,
 )
-
-COMMIT_MESSAGES = "commit messages"
-
-_NUMBER = r"[-+]?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?(?:e[-+]?\d+)?(?!\.?\d)"
-# "sharpe=2.21", "val_bpb: 0.97", "score 3.1 -> 3.4". The last of a chain is the result.
-_PAIR = re.compile(
-    rf"\b([^\W\d]\w*)(\s*[=:]\s*|\s+)(?:{_NUMBER}%?\s*(?:->|→|=>)\s*)*({_NUMBER})", re.IGNORECASE
-)
-_RESULT = re.compile(r"\bResults?:\s*(?=\{)", re.IGNORECASE)
-_STATUS = re.compile(r"(?:^|[\[(])(keep|kept|discard|discarded|crash|crashed)\b\s*[\]):,]", re.I)
-_LONGEST_DICT = 5000  # characters
-_LEAST_DENSITY = 0.25  # of the commits between the first score and the last
 
 
 @dataclass(frozen=True)
@@ -70,11 +55,19 @@ class _Version(NamedTuple):
     blob: str
 
 
+class Parsed(msgspec.Struct, frozen=True, array_like=True):
+    """What a file holds. Most tables in a repository are data, which is slow to tell."""
+
+    looks_like_log: bool  # even if it has no row yet
+    logs: tuple[ScoreLog, ...] = ()  # with no source
+    was_read: bool = True
+
+
 class LogFinder:
-    def __init__(self, repository: Repository, options: ReadOptions) -> None:
+    def __init__(self, repository: Repository, options: ReadOptions, memo: Memo[Parsed]) -> None:
         self._repository = repository
-        self._options = options
-        self._texts: dict[str, str] = {}  # by blob; empty if it is no log
+        self._options, self._memo = options, memo
+        self._blobs: dict[str, Parsed] = {}
         self._files = cache(self._list_files)
         self.problems: list[Problem] = []
 
@@ -118,7 +111,7 @@ class LogFinder:
         for blob, (path, revision) in tracked.items():
             found += self._in_git(path, blob, revision, is_current=revision == tip)
         for path, blobs in ends.items():
-            if any(self._texts[blob] for blob in blobs):
+            if any(self._blobs[blob].looks_like_log for blob in blobs):
                 found += self._before_wipes(path, versions[path])
         # A branch is often tidied of its log before it is merged.
         for path, held in _versions(elsewhere() if elsewhere else b"").items():
@@ -154,8 +147,7 @@ class LogFinder:
         top = self._repository.folder
         found: list[FoundLog] = []
         try:
-            if looks_like_log(read_text(file, top, first=SNIFFED_BYTES)):
-                found = self._on_disk(file, top)
+            found = self._on_disk(file, top) if self._is_log(file) else []
             cause = "it holds no score log rows"
         except ArchiveError as error:
             cause = error.message
@@ -163,31 +155,47 @@ class LogFinder:
             self.problems.append(Problem(str(file.relative_to(top)), f"skipped: {cause}"))
         return found
 
+    def _is_log(self, file: Path) -> bool:
+        start = read_text(file, self._repository.folder, first=SNIFFED_BYTES)
+        if (known := self._memo.get(key := f"start {digest_of(start)}")) is None:
+            known = self._memo[key] = Parsed(looks_like_log(start))
+        return known.looks_like_log
+
     def _on_disk(self, file: Path, within: Path) -> list[FoundLog]:
-        top = self._repository.folder
+        top, decimal = self._repository.folder, self._options.decimal
         path = str(file.relative_to(top)) if file.is_relative_to(top) else file.name
-        logs = parse_logs(read_text(file, within), path, self._options.decimal)
-        return [FoundLog(log, path) for log in reversed(logs)]
+        text = read_text(file, within)
+        if is_named_like_log(path):  # it will have grown by the next load
+            return [FoundLog(log, path) for log in reversed(parse_logs(text, path, decimal))]
+        if (known := self._memo.get(key := digest_of((text, decimal)))) is None:
+            known = self._memo[key] = Parsed(True, tuple(parse_logs(text, "", decimal)))
+        return [FoundLog(log.found_at(path), path) for log in reversed(known.logs)]
 
     def _in_git(self, path: str, blob: str, revision: str, is_current: bool) -> list[FoundLog]:
         self._fetch([blob])
-        logs = parse_logs(self._texts[blob], f"{revision[:7]}:{path}", self._options.decimal)
-        return [FoundLog(log, path, revision, is_current) for log in reversed(logs)]
+        logs = (log.found_at(f"{revision[:7]}:{path}") for log in reversed(self._blobs[blob].logs))
+        return [FoundLog(log, path, revision, is_current) for log in logs]
 
     def _fetch(self, shas: Iterable[str]) -> None:
+        new = [sha for sha in dict.fromkeys(shas) if sha not in self._blobs]
+        keys = [f"{sha} {self._options.decimal}" for sha in new]
+        parsed = memoised(self._memo, keys, new, self._parse_blobs, lambda each: each.was_read)
+        self._blobs |= zip(new, parsed, strict=True)
+
+    def _parse_blobs(self, shas: list[str]) -> list[Parsed]:
         """Many blobs to a git process, since a repository may hold thousands of data files."""
-        new = [sha for sha in dict.fromkeys(shas) if sha not in self._texts]
-        self._texts |= dict.fromkeys(new, "")
         batches: defaultdict[int, list[str]] = defaultdict(list)
         total = 0
-        for blob in self._repository.look_up(new):
+        for blob in self._repository.look_up(shas):
             if blob and blob.size <= LARGEST_LOG:
                 total += blob.size
                 batches[total // LARGEST_LOG].append(blob.sha)
-        for batch in batches.values():
-            for sha, data in self._repository.contents(batch).items():
-                if looks_like_log(decode(data[:SNIFFED_BYTES])):
-                    self._texts[sha] = decode(data)
+        found: dict[str, Parsed] = {}
+        parse = partial(_parse_all, self._options.decimal)
+        for blobs in map(self._repository.contents, batches.values()):
+            parsed = self._options.workers.map(parse, [*blobs.values()], _FILES_AT_ONCE)
+            found |= zip(blobs, parsed, strict=True)
+        return [found.get(sha, Parsed(False, was_read=False)) for sha in shas]
 
     def _tracked(self, revision: str) -> Iterator[tuple[str, str]]:
         return ((path, blob) for path, blob in self._files(revision).items() if may_be_log(path))
@@ -221,6 +229,15 @@ class LogFinder:
             return ended_between(newer, middle) + ended_between(middle, older)
 
         return logs(0) + ended_between(0, len(versions) - 1)
+
+
+def _parse_all(decimal: DecimalMark | None, files: Sequence[bytes]) -> list[Parsed]:
+    return [
+        Parsed(True, tuple(parse_logs(decode(data), "", decimal)))
+        if looks_like_log(decode(data[:SNIFFED_BYTES]))
+        else Parsed(False)
+        for data in files
+    ]
 
 
 def _versions(changes: bytes) -> dict[str, list[_Version]]:
@@ -271,94 +288,3 @@ def is_named_like_log(path: str) -> bool:
 @lru_cache(maxsize=4096)
 def is_table(path: str) -> bool:
     return bool(_LOG_NAME.fullmatch(PurePosixPath(path).name))
-
-
-def log_from_messages(commits: Sequence[Commit], metric: str | None) -> ScoreLog | None:
-    """`commits` are oldest first. None unless they report one measure again and again."""
-    own = [commit for commit in commits if not commit.subject.startswith(('Revert "', "Merge "))]
-    reported = [_result(commit) for commit in own]
-    if declared := sum(row is not None for row in reported):
-        rows = [row for row in reported if row]
-        measures = list(dict.fromkeys(name for row in rows for name in row.values))
-    if declared < 2:
-        mentions = [_mentioned(commit, metric) for commit in own]
-        measures = _recurring(mentions, metric)
-        rows = [row for row in mentions if row.values.keys() & measures or row.status == "failed"]
-    return ScoreLog(COMMIT_MESSAGES, tuple(rows), tuple(measures)) if measures else None
-
-
-def is_squash(commit: Commit) -> bool:
-    """Whether its message holds those of several experiments."""
-    return len(_RESULT.findall(commit.message)) > 1
-
-
-def _result(commit: Commit) -> LogRow | None:
-    # A squash has the code of its last experiment.
-    _, *reports = _RESULT.split(commit.message)
-    if not (result := _object(reports[-1]) if reports else None):
-        return None
-    nested = (inner for inner in result.values() if isinstance(inner, dict))
-    values: dict[str, float] = {}
-    for name, value in (item for part in (result, *nested) for item in part.items()):
-        if type(value) in (int, float):
-            with suppress(OverflowError):
-                values.setdefault(str(name), float(value))
-    return _row(commit, values, str(result.get("status", "")))
-
-
-def _object(text: str) -> dict[object, Any] | None:
-    """The JSON object that the text starts with, or the dict that Python printed."""
-    with suppress(ValueError, RecursionError):
-        return dict(json.JSONDecoder().raw_decode(text)[0])
-    with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-        printed = ast.literal_eval(text[: text.rfind("}", 0, _LONGEST_DICT) + 1])
-        return printed if isinstance(printed, dict) else None
-    return None
-
-
-def _mentioned(commit: Commit, metric: str | None) -> LogRow:
-    def is_score(name: str) -> bool:
-        return bool(direction_of(name) or (metric and column_name(metric) == name.lower()))
-
-    subject, *body = commit.message.split("\n")
-    pairs = [
-        (name, number)
-        for name, link, number in _PAIR.findall(subject)
-        if "=" in link or (is_score(name) and (":" in link or "." in number))
-    ]
-    # A body is prose that quotes other scores, so only a line that opens with one counts.
-    openings = filter(None, (_PAIR.match(line) for line in body))
-    trailers = [(m[1], m[3]) for m in openings if m[2].strip() and is_score(m[1])]
-    values = {name.lower(): float(number.replace(",", "")) for name, number in trailers + pairs}
-    status = _STATUS.search(subject)
-    return _row(commit, values, status[1] if status else "")
-
-
-def _row(commit: Commit, values: dict[str, float], status: str) -> LogRow:
-    description = _RESULT.split(commit.message)[0].strip()
-    return LogRow(
-        source=f"{commit.sha[:7]}:message",
-        description=description,
-        commit=commit.sha,
-        status=status_of(status),
-        baseline=bool(re.match(r"\W*baseline\b", description, re.IGNORECASE)),
-        values=values,
-    )
-
-
-def _recurring(rows: Sequence[LogRow], metric: str | None) -> list[str]:
-    """The names that are reported like a score. A setting such as lr=0.01 comes and goes."""
-    counts = Counter(name for row in rows for name in row.values)
-    if metric:
-        return [name for name in counts if name == column_name(metric)]
-
-    def density(name: str) -> float:
-        places = [at for at, row in enumerate(rows) if name in row.values]
-        return len(places) / (places[-1] - places[0] + 1)
-
-    named = [name for name in counts if direction_of(name) and counts[name] >= 2]
-    scores = [name for name in named if density(name) >= _LEAST_DENSITY] or [
-        name for name in counts if counts[name] >= max(3, len(rows) / 2)
-    ]
-    most = max((counts[name] for name in scores), default=0)
-    return [name for name in scores if counts[name] >= 0.8 * most]

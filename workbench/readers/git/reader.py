@@ -30,7 +30,7 @@ from workbench.readers.git.lineage import (
     statuses_from_scores,
     to_nodes,
 )
-from workbench.readers.git.logs import SUFFIXES, FoundLog, is_table
+from workbench.readers.git.logs import SUFFIXES, FoundLog, Parsed, is_table
 from workbench.readers.git.loops import asked_loops, read_loop
 from workbench.readers.git.repository import Repository, open_repository
 from workbench.readers.git.runs import JoinedLog, RunFinder
@@ -103,7 +103,8 @@ def read_start(folder: Path, options: ReadOptions, rows: int, of_at_least: int) 
 
 
 def _logged_runs(repository: Repository, options: ReadOptions, progress: Progress) -> Iterator[Run]:
-    finder = RunFinder(repository, options)
+    with options.cache.section(f"tables of {repository.folder}", Parsed) as memo:
+        finder = RunFinder(repository, options, memo)
     every_log = finder.runs()
     logs = _with_metric(every_log, options.metric, finder.problems)
     for log in logs:

@@ -9,19 +9,18 @@ from functools import cache
 from workbench._util.text import counted
 from workbench.errors import ArchiveError
 from workbench.model import Problem
-from workbench.readers.base import NoRunError, ReadOptions
+from workbench.readers.base import Memo, NoRunError, ReadOptions
 from workbench.readers.brief import is_brief, is_readme
 from workbench.readers.git.history import Commit, CommitGraph, start_log
 from workbench.readers.git.joining import Join, join
 from workbench.readers.git.logs import (
-    COMMIT_MESSAGES,
     FoundLog,
     LogFinder,
+    Parsed,
     is_named_like_log,
-    is_squash,
     is_table,
-    log_from_messages,
 )
+from workbench.readers.git.messages import COMMIT_MESSAGES, is_squash, log_from_messages
 from workbench.readers.git.repository import Repository
 
 _MOST_BRANCHES = 20  # whose commit messages are read
@@ -43,7 +42,7 @@ class JoinedLog:
 class RunFinder:
     """A repository's history and logs, and the runs that they make."""
 
-    def __init__(self, repository: Repository, options: ReadOptions) -> None:
+    def __init__(self, repository: Repository, options: ReadOptions, memo: Memo[Parsed]) -> None:
         self._repository = repository
         self._options = options
         self._refs = repository.refs()
@@ -56,7 +55,7 @@ class RunFinder:
         self._reflog = self._commits(repository.reflog()).values()
         tips = {self._tip, *self._branches.values(), *self._reflog}
         git_log = start_log(repository, tips)
-        self._finder = finder = LogFinder(repository, options)
+        self._finder = finder = LogFinder(repository, options, memo)
         self._is_checked_out = head == self._tip
         self._documents: dict[tuple[str, str, bool], Mapping[str, str]] = {}
         if options.log:

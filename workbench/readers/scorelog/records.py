@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Literal
 
@@ -28,7 +28,7 @@ class Table:
     settings: dict[int, Mapping[str, str]] = field(default_factory=dict)  # by line
 
 
-class LogRow(msgspec.Struct, frozen=True, gc=False):
+class LogRow(msgspec.Struct, frozen=True, array_like=True, gc=False):
     source: str
     description: str = ""
     commit: str | None = None  # the hash as logged; it may be short, or of a commit that is gone
@@ -73,6 +73,12 @@ class ScoreLog:
     @property
     def former_ids(self) -> tuple[str, ...]:
         return (self._id_from(1),) if len(self.rows) > 1 else ()
+
+    def found_at(self, source: str) -> "ScoreLog":
+        """A log that was parsed with no source, now with one."""
+        rows = tuple(msgspec.structs.replace(row, source=source + row.source) for row in self.rows)
+        problems = tuple(Problem(source + each.source, each.message) for each in self.problems)
+        return replace(self, source=source, rows=rows, problems=problems)
 
     def _id_from(self, rows: int) -> str:
         return content_id("log", *(row.identity for row in self.rows[:rows]))
