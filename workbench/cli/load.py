@@ -58,13 +58,17 @@ def open_command(
     if paths or as_json or not has_terminal():
         _load_and_show(case, paths, options, follow, as_json)
         return
-    # DuckDB opens the case on another core while Textual is imported.
+    from workbench.tui import take_turns_quickly
+    from workbench.tui.run_view import read_opening
+
+    # DuckDB reads the case on another core while Textual is imported.
+    take_turns_quickly()
     with ThreadPoolExecutor(1) as thread, starting_up():
-        opened = thread.submit(case.snapshot)
-        from workbench.tui.app import run_app
-    opened.result()
+        opening = thread.submit(read_opening, case, None)
+        from workbench.tui.app import Workbench, run_until_quit
+    app = Workbench(case, opening=opening.result())
     locate.remember(case.folder)
-    run_app(case)
+    run_until_quit(app)
 
 
 def _load_and_show(

@@ -10,7 +10,7 @@ from workbench.case import Case
 from workbench.case.transcripts import read_labels, spell_labels
 from workbench.cli.options import format_option, pass_case, run_option
 from workbench.cli.output import say, say_json, say_table, tell, wrapped
-from workbench.flags.ranker import CHOICES, Choice, Ranker
+from workbench.flags.ranker import CHOICES, Choice
 from workbench.model import JUDGEMENTS, Change, Flag, Judgement, Message, Node
 
 _MARGIN = " " * 11
@@ -32,6 +32,8 @@ def leads_command(
 ) -> None:
     """List what deserves a look, with your verdicts so far."""
     runs = case.runs(run)
+    from workbench.flags.ranker import Ranker
+
     ranker = Ranker(case, order)
     tell(ranker.status)
     rows = []

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import os
-import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
@@ -19,7 +18,7 @@ from textual.widgets import Static
 from workbench._util.text import one_line
 from workbench.case import Case
 from workbench.errors import WorkbenchError
-from workbench.tui import theme
+from workbench.tui import take_turns_quickly, theme
 from workbench.tui.keys import KeyBar, bind, spelled
 from workbench.tui.run_view import RunView, read_opening, unflagged, with_first_leads
 from workbench.tui.triage import Triage
@@ -104,7 +103,7 @@ def run_app(case: Case, load: Loader | None = None, following: bool = False) -> 
 
 
 def run_until_quit(app: Workbench) -> None:
-    sys.setswitchinterval(0.0005)  # so that the screen seldom waits for a busy thread
+    take_turns_quickly()
     failure = app.run()
     if failure is not None:
         raise failure
@@ -116,12 +115,18 @@ class Workbench(App[WorkbenchError | None]):
     TITLE = "workbench"
     CSS_PATH = "app.tcss"
 
-    def __init__(self, case: Case, load: Loader | None = None, following: bool = False) -> None:
+    def __init__(
+        self,
+        case: Case,
+        load: Loader | None = None,
+        following: bool = False,
+        opening: RunView | None = None,  # for a caller that has read the first screen's run
+    ) -> None:
         # With ANSI colours, Textual drops colour under NO_COLOR; otherwise it paints greys.
         super().__init__(ansi_color="NO_COLOR" in os.environ or None)
         self._case = case
         self._load = load
-        self._following = following
+        self._following, self._opening = following, opening
         self._main: TriageScreen | None = None
         self.register_theme(theme.DARK)
         self.register_theme(theme.LIGHT)
@@ -145,7 +150,8 @@ class Workbench(App[WorkbenchError | None]):
             run_ids = await self._follow_load(self._load) if self._load else ()
             first = next(iter(run_ids), None)
             if self._main is None:
-                await self._show(await asyncio.to_thread(read_opening, self._case, first))
+                read = partial(asyncio.to_thread, read_opening, self._case, first)
+                await self._show(self._opening or await read())
                 return
             self._main.triage.set_load_step("")
             if first and self._main.triage.view.run.run_id not in run_ids:

@@ -1,30 +1,17 @@
 """Which order a case's leads are in, and why."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from functools import cached_property
 from statistics import fmean
-from typing import Literal
 
 from workbench.case import Case
+from workbench.flags.ranker import Choice, Ranking
 from workbench.flags.ranker.features import read_queue
 from workbench.flags.ranker.labels import read_lessons
 from workbench.flags.ranker.standing import Tally, by_trials, by_verdicts, tally_verdicts
 from workbench.flags.ranker.trees import Trees, can_learn
 from workbench.flags.ranker.validation import FEWEST_RUNS, beats_the_rules, testable, validate
 from workbench.model import Lead
-
-Choice = Literal["auto", "learned", "rules"]
-
-CHOICES: tuple[Choice, ...] = ("auto", "learned", "rules")
-
-
-@dataclass(frozen=True)
-class Ranking:
-    leads: Sequence[Lead]  # in the order to read them; each keeps the rank that the rules gave it
-    is_learned: bool
-    status: str  # why the ranker is on or off
-    reasons: Mapping[int, str] = field(default_factory=dict)  # by rank
 
 
 class Ranker:

@@ -8,7 +8,8 @@ from rich.text import Text
 from textual.binding import BindingType
 
 from workbench._util.text import counted, one_line
-from workbench.flags.ranker import CHOICES, Choice, Ranker, Ranking
+from workbench.flags import ranker
+from workbench.flags.ranker import CHOICES, Choice, Ranking
 from workbench.model import Lead
 from workbench.tui import marks
 from workbench.tui.keys import bind
@@ -117,7 +118,7 @@ class LeadsPane(RowList[LeadRow]):
         wanted = (view, triage.verdicts, triage.measured, choice)
 
         def rank() -> Ranking:
-            return Ranker(triage.case, choice).rank(view.run.run_id, view.leads)
+            return ranker.Ranker(triage.case, choice).rank(view.run.run_id, view.leads)
 
         if wanted != self._ranked and not view.is_partial:
             self._ranked = wanted
