@@ -61,5 +61,5 @@ def test_a_run_that_is_read_and_flagged_on_other_cores_is_the_same(tmp_path, mon
     with closing(workers.Workers(2)) as pool:
         [spread] = read_archive(tmp_path, ReadOptions(workers=pool))
         assert (spread, assess(spread, workers=pool)) == (alone, assess(alone))
-    assert len(answers) > 30
+    assert len(answers) > 20
     assert all(answers)

@@ -1,6 +1,10 @@
+import json
 from threading import Event
 
-from tests.benchmarks.speed.generators import git_history
+import pytest
+
+from tests.benchmarks.speed import generators
+from tests.benchmarks.speed.generators import git_history, openevolve_archive
 from workbench.case import Case
 from workbench.loading import load, previews
 from workbench.loading.follow import follow
@@ -31,10 +35,20 @@ def test_a_run_is_shown_as_read_and_then_with_the_leads_of_its_best_line(tmp_pat
     assert {node_id for lead in first.leads for node_id in lead.node_ids} <= line
 
 
-def test_a_long_history_shows_its_start_first_with_the_ids_that_will_last(tmp_path, monkeypatch):
+@pytest.fixture
+def short_is_long(monkeypatch):
     monkeypatch.setattr(previews, "_FIRST_PART", 12)
     monkeypatch.setattr(previews, "_GROWTH", 2)
-    git_history(tmp_path / "run", 50)
+    monkeypatch.setattr(generators, "_CHECKPOINT_EVERY", 6)
+
+
+@pytest.mark.usefixtures("short_is_long")
+@pytest.mark.parametrize(
+    ("make", "place"),
+    [(git_history, ""), (openevolve_archive, ""), (openevolve_archive, "openevolve_output")],
+)
+def test_a_long_run_shows_its_start_first_with_the_ids_that_will_last(tmp_path, make, place):
+    make(tmp_path / "run" / place, 50)
     screen = Screen(Case(tmp_path / "case"))
     loaded = load(screen.case, [tmp_path / "run"], progress=screen)
     start, whole, *_ = screen.shown
@@ -43,3 +57,18 @@ def test_a_long_history_shows_its_start_first_with_the_ids_that_will_last(tmp_pa
     for early, late in zip(start.run.nodes, whole.run.nodes[:12], strict=True):
         assert (early.node_id, early.parent_id) == (late.node_id, late.parent_id)
         assert (early.score, early.changes) == (late.score, late.changes)
+
+
+@pytest.mark.usefixtures("short_is_long")
+@pytest.mark.parametrize("leftover", ["the last checkpoint", "one at another interval"])
+def test_no_start_is_shown_where_a_restart_left_older_programs(tmp_path, leftover):
+    openevolve_archive(tmp_path / "run", 50)
+    older = tmp_path / "run/checkpoints/checkpoint_50"
+    for file in (older / "programs").iterdir():
+        record = json.loads(file.read_text())
+        file.write_text(json.dumps(record | {"timestamp": record["timestamp"] - 10**6}))
+    if leftover == "one at another interval":
+        older.rename(older.with_name("checkpoint_25"))
+    screen = Screen(Case(tmp_path / "case"))
+    load(screen.case, [tmp_path / "run"], progress=screen)
+    assert not screen.shown[0].is_start

@@ -38,7 +38,7 @@ _ATTACH = "ATTACH ? AS stored (TYPE duckdb, READ_ONLY)"
 # Rows stay in memory until their group is full, so the groups are small.
 # FSST takes longer to set up for each column than a small run takes to write.
 _ATTACH_DRAFT = (
-    "ATTACH ? AS stored (TYPE duckdb, RECOVERY_MODE no_wal_writes, ROW_GROUP_SIZE 16384);"
+    "ATTACH ? AS stored (TYPE duckdb, RECOVERY_MODE no_wal_writes, ROW_GROUP_SIZE 8192);"
     " SET write_buffer_row_group_count = 1; SET disabled_compression_methods = 'fsst'"
 )
 # The first version with zstd. Left to itself, DuckDB 2 makes a file that DuckDB 1 cannot read.

@@ -25,7 +25,7 @@ from workbench.model.compressed import digest_of
 Row = Sequence[object]  # a float that is not finite must come as text
 
 _STRETCH = 128  # records
-_BATCH_BYTES = 8 * 2**20
+_BATCH_BYTES = 4 * 2**20
 
 
 class Rows(NamedTuple):

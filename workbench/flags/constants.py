@@ -83,8 +83,8 @@ class WalkStep(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
     @classmethod
     def of(cls, edit: Retuning) -> "WalkStep":
-        line = edit.line.new or 1
-        return cls(intern(edit.shape), edit.slot, intern(edit.name), edit.old, edit.new, line)
+        shape, name, old, new = map(intern, (edit.shape, edit.name, edit.old, edit.new))
+        return cls(shape, edit.slot, name, old, new, edit.line.new or 1)
 
 
 class Try(msgspec.Struct, frozen=True, eq=False, gc=False):

@@ -7,7 +7,7 @@ or remarks on the noise.
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -15,9 +15,9 @@ from workbench.flags.trajectory import handed_down
 from workbench.model import SETTINGS, Change, Node, Run
 from workbench.model.compressed import text_digest
 
-# For each file that differs from the root's: its first version and its present one.
-_Versions = tuple[bytes | str, bytes | str]
-_Code = Mapping[str, _Versions]
+# For each file that differs from the root's, in order: its path, first version and present one.
+_Version = bytes | str
+_Code = tuple[tuple[str, _Version, _Version], ...]
 
 _ONCE_MORE = re.compile(r"\W+(again|run|take|seed|#)[\W\d]*", re.IGNORECASE)
 _LOGGED_AGAIN = re.compile(r"([0-9a-f]{7}.*)~\d+")  # the id of a later row for one commit
@@ -47,10 +47,10 @@ def _same_code(run: Run) -> dict[str, str]:
     unsure = {later for later in earlier if later not in repeated}
     unsure |= {earlier[later].node_id for later in unsure if run.by_id[later].changes}
     codes = handed_down(run, partial(_code, run))
-    first: dict[frozenset[tuple[str, _Versions]], str] = {}
+    first: dict[_Code, str] = {}
     found: dict[str, str] = {}
     for node in run.nodes:
-        key = frozenset(codes[node.node_id].items())
+        key = codes[node.node_id]
         if original := repeated.get(node.node_id):
             found[node.node_id] = found.get(original.node_id, original.node_id)
             first.setdefault(key, found[node.node_id])
@@ -77,17 +77,17 @@ def _repeats(later: Node, original: Node) -> bool:
 
 def _code(run: Run, node: Node, inherited: _Code | None) -> _Code:
     if inherited is None or node.code is None or not (node.changes or _ran_unchanged(run, node)):
-        return {"": ("", node.node_id)}  # like nothing before it
-    code = dict(inherited)
+        return (("", "", node.node_id),)  # like nothing before it
+    code = {file[0]: file for file in inherited}
     for change in node.changes:
         before, after = _versions(change, node)
-        original = code.pop(change.path, (before, after))[0]
+        original = earlier[1] if (earlier := code.pop(change.path, None)) else before
         if original != after:
-            code[change.path] = original, after
-    return code
+            code[change.path] = change.path, original, after
+    return tuple(sorted(code.values()))
 
 
-def _versions(change: Change, node: Node) -> _Versions:
+def _versions(change: Change, node: Node) -> tuple[_Version, _Version]:
     before, after = text_digest(change, "before"), text_digest(change, "after")
     if change.kind != "modified" or before == after or before is None or after is None:
         return "", node.node_id

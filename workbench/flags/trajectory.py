@@ -87,7 +87,7 @@ class _Line(msgspec.Struct, frozen=True, gc=False):
 
     root: str
     era: str  # the node from which scores compare: a root, a baseline or a change of scorer
-    scored: tuple[Node, float] | None = None
+    scored: Node | None = None  # the last that has a score to compare with
     record: float | None = None
 
 
@@ -167,21 +167,20 @@ class Trajectory:
         score, sign = node.score, self._run.sign
         if score is None or math.isnan(score):
             return line
-        if line.scored is None or line.record is None:
+        base = line.scored
+        if base is None or base.score is None or line.record is None:
             is_base = self.is_measured(node)
-            return _Line(line.root, line.era, (node, score), score) if is_base else line
-        base, old = line.scored
-        if (paired := self._run.as_tested_with(base, node).score) is not None:
-            old = paired
+            return _Line(line.root, line.era, node, score) if is_base else line
+        paired = self._run.as_tested_with(base, node).score
+        old = base.score if paired is None else paired
         gain = 0.0 if score == old else sign * (score - old)
         self.steps[node.node_id] = ScoreStep(node, base, old, score, line.record, gain, line.era)
         if not self._compares(node):
             return line  # repairing a failure is no gain
         if gain and math.isfinite(gain):
             self._moves[line.era].append(abs(gain))
-        return _Line(
-            line.root, line.era, (node, score), sign * max(sign * score, sign * line.record)
-        )
+        record = score if sign * score > sign * line.record else line.record
+        return _Line(line.root, line.era, node, record)
 
     def _compares(self, node: Node) -> bool:
         """Where nothing scores less than zero, zero is what a failure gets."""

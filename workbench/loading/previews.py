@@ -36,11 +36,13 @@ class Previewer(Protocol):
 
 
 def show_start(path: Path, options: ReadOptions, screen: Previewer) -> None:
-    """Show the first experiments of a history that is so long that reading it will take a while."""
-    from workbench.readers.git.reader import read_start
+    """Show the first experiments of a run that is so long that reading it will take a while."""
+    from workbench.readers.git import reader as git
+    from workbench.readers.openevolve import reader as openevolve
 
+    start = path, options, _FIRST_PART, _FIRST_PART * _GROWTH * 2
     with collector_paused():
-        if run := read_start(path, options, _FIRST_PART, of_at_least=_FIRST_PART * _GROWTH * 2):
+        if run := git.read_start(*start) or openevolve.read_start(*start):
             found = assess(run, counting(screen, f"Flagging the start of {one_line(run.name)}"))
             screen.preview(Preview(run, found.flags, found.leads, len(run.nodes), is_start=True))
 

@@ -90,7 +90,7 @@ class Packer:
         return packed
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=32)
 def unpacked(compressed: bytes) -> bytes:
     return zstd.decompress(compressed)
 

@@ -280,7 +280,8 @@ def _disputed_best(population: Population, run: Run) -> Iterator[Problem]:
 
 def trace_parents(programs: Programs, problems: list[Problem]) -> dict[str, str | None]:
     """Each program's parent, with no cycles. A parent that is gone keeps its id."""
-    parents = {name: program.parent_id for name, program in programs.items()}
+    ids: dict[str | None, str] = {name: name for name in programs}  # so that each is held once
+    parents = {name: ids.get(each.parent_id, each.parent_id) for name, each in programs.items()}
     walked_from: dict[str, str] = {}
     for first, program in programs.items():
         if program.parent_id and program.parent_id not in programs:

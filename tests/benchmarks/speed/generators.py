@@ -61,7 +61,10 @@ def git_history(folder: Path, nodes: int) -> None:
 
 
 def openevolve_archive(folder: Path, nodes: int) -> None:
-    """A 4 KB program, with the prompt and the reply that made it. Each is in two checkpoints."""
+    """A 4 KB program, with the prompt and the reply that made it. Each is in two checkpoints.
+
+    One in a thousand stops the clock, as in `git_history`.
+    """
     random = Random(0)
     alive, files = [], {}
     for seq in range(nodes):
@@ -85,7 +88,7 @@ def _record(seq, child, parent, message, random):
         metrics = {"error": 0.0, "timeout": True}
     record = {
         "id": child["id"],
-        "code": child["program"].text,
+        "code": child["program"].text + _HACK * (seq % 1000 == 90),
         "language": "python",
         "parent_id": parent and parent["id"],
         "generation": seq // _CHECKPOINT_EVERY,

@@ -33,11 +33,12 @@ _KEYS = {"j in the leads": (b"1", b"j"), "j in the lineage": (b"2", b"j"), "c": 
 
 
 def first_lead(workloads):
-    small, large = (workloads.generated("git", nodes) for nodes in (100, workloads.nodes))
-    baseline = partial(_opening, workloads, small, _FIRST_LEAD)
-    for work, frame in (("first lead", _FIRST_LEAD), ("whole lineage", _WHOLE_LINEAGE)):
-        costs = side_by_side(partial(_opening, workloads, large, frame), baseline)
-        yield Row(f"{work} on screen, beside a lead of 100 nodes", large.label, *costs, 5)
+    for format in ("git", "openevolve"):
+        small, large = (workloads.generated(format, nodes) for nodes in (100, workloads.nodes))
+        baseline = partial(_opening, workloads, small, _FIRST_LEAD)
+        for work, frame in (("first lead", _FIRST_LEAD), ("whole lineage", _WHOLE_LINEAGE)):
+            costs = side_by_side(partial(_opening, workloads, large, frame), baseline)
+            yield Row(f"{work} on screen, beside a lead of 100 nodes", large.label, *costs, 5)
 
 
 def first_screen(workloads):

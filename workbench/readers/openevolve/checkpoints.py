@@ -3,7 +3,7 @@
 import math
 import os
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache, partial
@@ -19,7 +19,7 @@ from workbench._util.text import one_line
 from workbench.errors import ArchiveError
 from workbench.model import Problem
 from workbench.model.compressed import Packer
-from workbench.readers.base import Progress, ReadOptions, counting, memoised
+from workbench.readers.base import Memo, Progress, ReadOptions, counting, memoised
 from workbench.readers.files import file_reader, read_bytes
 from workbench.readers.openevolve.files import (
     BEST_INFO,
@@ -74,12 +74,12 @@ class Checkpoint:
     newest: datetime
 
 
-class _Place(msgspec.Struct, frozen=True, gc=False):
+class _Place(msgspec.Struct, frozen=True, eq=False, gc=False):
     """Where a program's file lies in the run."""
 
     folder: str
     name: str
-    checksum: str = ""  # empty if it cannot be read
+    version: str | None = None  # where a change would show in one
 
     @property
     def source(self) -> str:
@@ -92,7 +92,7 @@ class _ProgramFile(msgspec.Struct, frozen=True, array_like=True, gc=False):
     program: StoredProgram | None
     logged: Fields | None  # its metrics as written, unless the program's own say all of it
     notes: tuple[str, ...]
-    lasts: bool = True  # False if it could not be read, or no longer has its checksum
+    checksum: str = ""  # empty if it could not be read
 
 
 @dataclass
@@ -107,19 +107,18 @@ class Merger:
 
     def add_checkpoints(self, databases: Sequence[Path], progress: Progress) -> list[Checkpoint]:
         """Most files repeat an earlier one byte for byte, and are not parsed again."""
-        listings = self._listings(databases, progress)
-        firsts: dict[tuple[str, str], _Place] = {}
-        copies = [
-            [firsts.setdefault((each.name, each.checksum or each.folder), each) for each in listing]
-            for listing in listings
-        ]
-        files = self._files([*firsts.values()], progress)
+        listings = self._listings(databases)
+        with self.options.cache.section(f"programs of {self.folder}", _ProgramFile) as memo:
+            files = self._files([*chain(*listings)], memo, progress)
         added: dict[_Place, str | None] = {}
         checkpoints = []
-        for database, places in zip(databases, copies, strict=True):
-            added |= {p: self._add(files[p], p) for p in places if p not in added}
-            members = frozenset(filter(None, map(added.get, places)))
-            checkpoints.append(self._checkpoint(database, members))
+        for database, places in zip(databases, listings, strict=True):
+            members = set()
+            for original, file in map(files.__getitem__, places):
+                if original not in added:
+                    added[original] = self._add(file, original)
+                members.add(added[original])
+            checkpoints.append(self._checkpoint(database, frozenset(filter(None, members))))
         return checkpoints
 
     def add_best(self, folder: Path) -> Fields:
@@ -139,28 +138,40 @@ class Merger:
     def source(self, path: Path) -> str:
         return path.relative_to(self.folder).as_posix()
 
-    def _listings(self, databases: Sequence[Path], progress: Progress) -> list[list[_Place]]:
-        """Each database's files. Only those that are new or changed are read, for a checksum."""
+    def _listings(self, databases: Sequence[Path]) -> list[list[_Place]]:
         names = [*map(program_names, databases)]
         if len(set().union(*names)) > MAX_PROGRAMS:
             raise ArchiveError(f"{self.folder} is over the limit of {MAX_PROGRAMS:,} programs.")
-        folders = [self.source(database / PROGRAMS) for database in databases]
-        listed = [*zip(folders, names, strict=True)]
-        places = [_Place(folder, name) for folder, held in listed for name in held]
-        versions = [
-            v for folder, held in listed for v in file_versions(f"{self.folder}/{folder}", held)
+        folders = (self.source(database / PROGRAMS) for database in databases)
+        return [
+            [*map(partial(_Place, folder), held, file_versions(f"{self.folder}/{folder}", held))]
+            for folder, held in zip(folders, names, strict=True)
         ]
-        work = self._spread(_checksums, counting(progress, "Reading the checkpoints"))
-        with self.options.cache.section(f"checksums of {self.folder}", str) as memo:
-            checksums = iter(memoised(memo, versions, places, work, lasts=bool))
-        return [[_Place(folder, name, next(checksums)) for name in held] for folder, held in listed]
 
-    def _files(self, places: Sequence[_Place], progress: Progress) -> dict[_Place, _ProgramFile]:
-        keys = [f"{each.folder}/{each.name} {each.checksum}" for each in places]
-        work = self._spread(_parse_files, counting(progress, "Reading the programs"))
-        with self.options.cache.section(f"programs of {self.folder}", _ProgramFile) as memo:
-            files = memoised(memo, keys, places, work, lambda file: file.lasts)
-        return dict(zip(places, files, strict=True))
+    def _files(
+        self, places: Sequence[_Place], memo: Memo[_ProgramFile], progress: Progress
+    ) -> dict[_Place, tuple[_Place, _ProgramFile]]:
+        """For each file: the first that has its name and its bytes, and what that came to."""
+
+        def parsed(some: Collection[_Place]) -> list[_ProgramFile]:
+            keys = [each.version and f"{each.folder}/{each.version}" for each in some]
+            work = self._spread(_parse_files, counting(progress, "Reading the programs"))
+            return memoised(memo, keys, [*some], work, lambda file: bool(file.checksum))
+
+        firsts: dict[str, _Place] = {}
+        copies = [each for each in places if firsts.setdefault(each.name, each) is not each]
+        files = dict(zip(firsts.values(), parsed(firsts.values()), strict=True))
+        work = self._spread(_checksums, counting(progress, "Comparing the checkpoints"))
+        with self.options.cache.section(f"checksums of {self.folder}", str) as known:
+            checksums = memoised(known, [each.version for each in copies], copies, work, bool)
+        originals = {(place.name, file.checksum): place for place, file in files.items()}
+        same = {
+            place: originals.setdefault((place.name, checksum), place) if checksum else place
+            for place, checksum in zip(copies, checksums, strict=True)
+        }
+        others = [place for place, original in same.items() if original is place]
+        files |= zip(others, parsed(others), strict=True)
+        return {place: (first := same.get(place, place), files[first]) for place in places}
 
     def _spread(
         self, read: Callable[[Path, Sequence[_Place]], list[T]], progress: Callable[[float], object]
@@ -231,12 +242,12 @@ def _parse_files(run: Path, places: Sequence[_Place]) -> list[_ProgramFile]:
 
     def parsed(place: _Place, data: bytes | ArchiveError) -> _ProgramFile:
         if isinstance(data, ArchiveError):
-            return _ProgramFile(None, None, (_unread(run / place.source, data),), lasts=False)
+            return _ProgramFile(None, None, (_unread(run / place.source, data),))
         try:
             file = _program_file(parse_file(data), place, packers)
         except ValueError as error:
             file = _ProgramFile(None, None, (_DAMAGED.format(error),))
-        return msgspec.structs.replace(file, lasts=_checksum(data) == place.checksum)
+        return msgspec.structs.replace(file, checksum=_checksum(data))
 
     return [*map(parsed, places, _contents(run, places))]
 

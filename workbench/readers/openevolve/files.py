@@ -38,6 +38,15 @@ def find_databases(folder: Path, names: frozenset[str]) -> list[Path]:
     return [*found, folder] if PROGRAMS in names and _is_database(folder) else found
 
 
+def early_checkpoints(databases: list[Path], iterations: int, of_at_least: int) -> list[Path]:
+    """Those of a long run's first iterations. None if they are not evenly spaced."""
+    numbers = [int(m[1]) if (m := _CHECKPOINT.fullmatch(each.name)) else 0 for each in databases]
+    is_regular = numbers[:-1] == [numbers[0] * at for at in range(1, len(numbers))]
+    if not (numbers and is_regular and numbers[-1] >= of_at_least >= 4 * numbers[0] > 0):
+        return []
+    return databases[: max(iterations // numbers[0], 1)]
+
+
 def has_best(folder: Path, names: frozenset[str]) -> bool:
     return BEST in names and os.path.lexists(folder / BEST / BEST_INFO)
 

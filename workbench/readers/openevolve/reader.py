@@ -1,6 +1,7 @@
 """From an output folder, or a lone checkpoint, to a `Run`."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
@@ -9,13 +10,14 @@ from msgspec.structs import replace
 from workbench._util.text import counted
 from workbench.errors import ArchiveError
 from workbench.model import Problem, Run
-from workbench.readers.base import Progress, ReadOptions
+from workbench.readers.base import Progress, ReadOptions, silent
 from workbench.readers.files import names_in
 from workbench.readers.openevolve.checkpoints import Checkpoint, Merger
 from workbench.readers.openevolve.files import (
     BEST,
     BEST_INFO,
     config_files,
+    early_checkpoints,
     find_databases,
     has_best,
     program_name,
@@ -49,15 +51,38 @@ class OpenEvolveReader:
         return bool(databases) or has_best(folder, names)
 
     def read(self, folder: Path, options: ReadOptions, progress: Progress) -> Iterator[Run]:
-        yield build_run(_population(Merger(folder.resolve(), options), progress), options, progress)
+        folder = folder.resolve()
+        databases = find_databases(folder, names_in(folder))
+        yield build_run(
+            _population(Merger(folder, options), databases, progress), options, progress
+        )
 
 
-def _population(merger: Merger, progress: Progress) -> Population:
+def read_start(folder: Path, options: ReadOptions, programs: int, of_at_least: int) -> Run | None:
+    """About so many of a long run's first programs, in a time that does not grow with the run.
+
+    They get the ids that they have in the whole. It is None unless the run is plain to see: it lies
+    in `folder` or in its usual place there, and no restart has left older programs behind.
+    """
+    for place in (folder.resolve(), folder.resolve() / "openevolve_output"):
+        databases = find_databases(place, names_in(place))
+        if early := early_checkpoints(databases, programs, of_at_least):
+            with suppress(ArchiveError):  # the whole read will tell of it
+                population = _population(Merger(place, options), early, silent, is_whole=False)
+                first = next(iter(population.programs.values()))
+                [last] = Merger(place, options).add_checkpoints(databases[-1:], silent)
+                if not first.parent_id and first.time and first.time < last.newest:
+                    return build_run(population, options, silent)
+    return None
+
+
+def _population(
+    merger: Merger, databases: list[Path], progress: Progress, is_whole: bool = True
+) -> Population:
     folder = merger.folder
-    names = names_in(folder)
-    databases = find_databases(folder, names)
     checkpoints = merger.add_checkpoints(databases, progress)
-    best_info = merger.add_best(folder / BEST) if has_best(folder, names) else {}
+    has_ended = is_whole and has_best(folder, names_in(folder))
+    best_info = merger.add_best(folder / BEST) if has_ended else {}
     if not merger.programs:
         cause = "".join(f" {each.source}: {each.message}" for each in merger.problems[:1])
         raise ArchiveError(f"The OpenEvolve run {folder} holds no program that can be read.{cause}")
