@@ -152,7 +152,7 @@ def test_any_history_of_loads_ends_as_one_fresh_load(tmp_path, monkeypatch, kind
 @pytest.mark.parametrize(
     ("kind", "work"),
     [
-        (GitLoop, [(Diffs, "_start")]),
+        (GitLoop, [(Diffs, "_read_batch")]),
         (
             Population,
             [(checkpoints, "read_program"), (population, "diff_texts"), (facts, "examine")],

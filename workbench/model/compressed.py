@@ -11,7 +11,7 @@ from array import array
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 from hashlib import sha256
-from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Protocol, Self, TypeVar
 
 import msgspec
 
@@ -43,8 +43,11 @@ class Pack:
         self._digests += digest
         self._ends.append(size := len(self._content))
         if size >= _PACK_BYTES:
-            self._content = self.compressed()
+            self.seal()
         return size < _PACK_BYTES
+
+    def seal(self) -> None:
+        self._content = self.compressed()
 
     def bounds(self, digest: bytes) -> tuple[int, int]:
         at = self._digests.index(digest) // _DIGEST_BYTES
@@ -76,9 +79,19 @@ class Packed(msgspec.Struct, frozen=True, gc=False):
 
 
 class Packer:
+    """Use it in a `with` block, at whose end its last pack is compressed too."""
+
     def __init__(self) -> None:
         self._packed: dict[bytes, Packed] = {}
         self._pack: Pack | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._pack:
+            self._pack.seal()
+        self._pack = None
 
     def put(self, text: str | bytes) -> Packed:
         """A text that was put before takes no more room."""

@@ -336,8 +336,9 @@ def _changes(
 
 def _diffs(edits: Sequence[Change]) -> list[Change]:
     """Each has only its hunks."""
-    packer, diffs = Packer(), (diff_texts(edit.path, edit.before, edit.after) for edit in edits)
-    return [Change(diff.path, packed_hunks(diff.hunks, packer)) for diff in diffs]
+    diffs = (diff_texts(edit.path, edit.before, edit.after) for edit in edits)
+    with Packer() as packer:
+        return [Change(diff.path, packed_hunks(diff.hunks, packer)) for diff in diffs]
 
 
 def has_text(program: StoredProgram) -> bool:

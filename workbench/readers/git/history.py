@@ -2,10 +2,11 @@
 
 import re
 from bisect import bisect_left
-from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
-from functools import lru_cache, partial
+from functools import lru_cache
+from itertools import chain
 from sys import intern
 from typing import NamedTuple
 
@@ -28,8 +29,9 @@ Pair = tuple[str, str]  # base, commit
 DiffReader = Callable[[list[Pair]], Mapping[Pair, tuple[Change, ...]]]
 
 LARGEST_TEXT = 2**20  # a larger file is data: it keeps its hunks, but not its whole text
-_BATCH = 500  # pairs to a git process
-_AHEAD = 2  # processes at work while a batch is parsed
+_BATCHES = 9
+_FEWEST_PAIRS, _MOST_PAIRS = 50, 500  # to a git process
+_THREADS = 3  # so that git is at work on other batches while one is parsed
 _FILE_START = b"\ndiff --git "
 _BLOBS = re.compile(r"\nindex (\w+)\.\.(\w+).*")
 _DIFF_OPTIONS = (
@@ -169,6 +171,7 @@ class _File(NamedTuple):
 class PairDiff(msgspec.Struct, frozen=True, array_like=True, gc=False):
     changes: tuple[Change, ...]
     skipped: tuple[str, ...]  # the paths whose changes were left out
+    is_whole: bool  # no blob of it is lost
 
 
 class Diffs:
@@ -190,17 +193,19 @@ class Diffs:
         self._skip = skip
         self._problems = problems
         self._known: dict[Pair, tuple[Change, ...]] = {}
-        self._packer, self._hunk_packer = Packer(), Packer()  # the case stores the former's packs
         self._texts: dict[str, Packed | None] = {}  # by blob
 
     def read(self, pairs: list[Pair]) -> Mapping[Pair, tuple[Change, ...]]:
-        running: deque[tuple[Sequence[Pair], Output]] = deque()
-        for batch in _batches(pair for pair in dict.fromkeys(pairs) if not self._is_known(pair)):
-            running.append((batch, self._start(batch)))
-            if len(running) > _AHEAD:
-                self._take(*running.popleft())
-        for started in running:
-            self._take(*started)
+        new = [pair for pair in dict.fromkeys(pairs) if not self._is_known(pair)]
+        with ThreadPoolExecutor(_THREADS) as threads:
+            for pair, diff in chain.from_iterable(threads.map(self._read_batch, _batches(new))):
+                if isinstance(diff, Problem):
+                    self._problems.append(diff)
+                    self._known[pair] = ()
+                else:
+                    self._known[pair] = diff.changes
+                    if diff.is_whole:
+                        self._memo[" ".join(pair)] = diff
         return self._known
 
     def _is_known(self, pair: Pair) -> bool:
@@ -210,55 +215,62 @@ class Diffs:
                 self._known[pair] = changes
         return pair in self._known
 
-    def _start(self, pairs: Sequence[Pair]) -> Output:
-        lines = (f"{commit} {base}" for base, commit in pairs)
-        return self._repository.start("diff-tree", *_DIFF_OPTIONS, lines=lines)
-
-    def _take(self, pairs: Sequence[Pair], output: Output) -> None:
+    def _read_batch(self, pairs: Sequence[Pair]) -> list[tuple[Pair, PairDiff | Problem]]:
         """A lost object costs the pairs that need it, and no others."""
+        lines = (f"{commit} {base}" for base, commit in pairs)
         try:
-            patches = _patches(output(), pairs)
+            patches = _patches(
+                self._repository.run("diff-tree", *_DIFF_OPTIONS, lines=lines), pairs
+            )
         except ArchiveError as error:
             if half := len(pairs) // 2:
-                for part in (pairs[:half], pairs[half:]):
-                    self._take(part, self._start(part))
-                return
-            self._problems.append(Problem(pairs[0][1], f"its diff cannot be read: {error.message}"))
-            self._known[pairs[0]] = ()
-            return
+                return self._read_batch(pairs[:half]) + self._read_batch(pairs[half:])
+            return [(pairs[0], Problem(pairs[0][1], f"its diff cannot be read: {error.message}"))]
         parsed = [list(_files(patch)) for patch in patches]
-        files = [[f for f in found if not self._skip(f.header.path)] for found in parsed]
-        self._fetch(sha for found in files for file in found for sha in (file.before, file.after))
-        texts, pack = self._texts, partial(packed_hunks, packer=self._hunk_packer)
-        for pair, found, every in zip(pairs, files, parsed, strict=True):
-            changes = self._known[pair] = tuple(
-                Change(c.path, pack(hunks), c.kind, c.old_path, c.binary, texts[old], texts[new])
-                for c, hunks, old, new in found
+        wanted = (file for files in parsed for file in files if not self._skip(file.header.path))
+        self._fetch(sha for file in wanted for sha in (file.before, file.after))
+        with Packer() as packer:
+            return [
+                (pair, self._diff(files, packer)) for pair, files in zip(pairs, parsed, strict=True)
+            ]
+
+    def _diff(self, files: Sequence[_File], packer: Packer) -> PairDiff:
+        changes, skipped, is_whole = [], [], True
+        for c, hunks, old, new in files:
+            if self._skip(c.path):
+                skipped.append(c.path)
+                continue
+            texts = self._texts.get(old), self._texts.get(new)
+            changes.append(
+                Change(c.path, packed_hunks(hunks, packer), c.kind, c.old_path, c.binary, *texts)
             )
-            if not any(f.before in self._lost or f.after in self._lost for f in found):
-                skipped = tuple(f.header.path for f in every if self._skip(f.header.path))
-                self._memo[" ".join(pair)] = PairDiff(changes, skipped)
+            is_whole &= self._lost.isdisjoint((old, new))
+        return PairDiff(tuple(changes), tuple(skipped), is_whole)
 
     def _fetch(self, shas: Iterable[str]) -> None:
-        new = dict.fromkeys(sha for sha in shas if sha not in self._texts)
-        self._texts |= new
-        found = self._repository.look_up(asked := [sha for sha in new if sha.strip("0")])
-        self._lost.update(sha for sha, blob in zip(asked, found, strict=True) if not blob)
+        """Two batches may fetch the same blob at once, which does no harm."""
+        new = [sha for sha in dict.fromkeys(shas) if sha not in self._texts and sha.strip("0")]
+        found = self._repository.look_up(new)
+        self._lost.update([sha for sha, blob in zip(new, found, strict=True) if not blob])
         small = [blob.sha for blob in found if blob and blob.size <= LARGEST_TEXT]
-        for sha, data in self._repository.contents(small).items() if small else ():
-            if b"\0" not in data:
-                self._texts[sha] = self._packer.put(data if data.isascii() else decode(data))
+        texts: dict[str, Packed | None] = dict.fromkeys(new)
+        with Packer() as packer:
+            for sha, data in self._repository.contents(small).items() if small else ():
+                if b"\0" not in data:
+                    texts[sha] = packer.put(data if data.isascii() else decode(data))
+        self._texts.update(texts)
 
 
-def _batches(pairs: Iterable[Pair]) -> Iterator[Sequence[Pair]]:
+def _batches(pairs: Sequence[Pair]) -> Iterator[Sequence[Pair]]:
     """diff-tree grafts each base onto its commit in memory, so a process can take a commit once."""
     rounds: dict[int, list[Pair]] = {}
     uses: dict[str, int] = {}
     for pair in pairs:
         rounds.setdefault(use := uses.get(pair[1], 0), []).append(pair)
         uses[pair[1]] = use + 1
+    size = min(max(len(pairs) // _BATCHES, _FEWEST_PAIRS), _MOST_PAIRS)
     for each in rounds.values():
-        yield from (each[at : at + _BATCH] for at in range(0, len(each), _BATCH))
+        yield from (each[at : at + size] for at in range(0, len(each), size))
 
 
 def _patches(output: bytes, pairs: Sequence[Pair]) -> list[bytes]:

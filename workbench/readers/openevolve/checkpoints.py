@@ -249,7 +249,8 @@ def _parse_files(run: Path, places: Sequence[_Place]) -> list[_ProgramFile]:
             file = _ProgramFile(None, None, (_DAMAGED.format(error),))
         return msgspec.structs.replace(file, checksum=_checksum(data))
 
-    return [*map(parsed, places, _contents(run, places))]
+    with packers.code, packers.messages:
+        return [*map(parsed, places, _contents(run, places))]
 
 
 def _program_file(fields: Fields, place: _Place, packers: Packers) -> _ProgramFile:
