@@ -49,6 +49,16 @@ def test_many_small_loads_leave_few_pages_and_lose_nothing(tmp_path, monkeypatch
         assert len(file.execute("SELECT * FROM pages").fetchall()) <= 4
 
 
+def test_an_entry_that_each_load_replaces_leaves_nothing_behind(tmp_path):
+    for load in range(4):
+        with section(tmp_path) as memo:
+            for key in (*map(str, range(50)), f"grown {load}"):
+                if memo.get(key) is None:
+                    memo[key] = change(key)
+    with section(tmp_path) as memo:
+        assert [bool(memo.get(f"grown {load}")) for load in (1, 2, 3)] == [False, False, True]
+
+
 def test_taking_a_value_unpacks_no_text(filled):
     with section(filled) as memo:
         before = text_of.cache_info()

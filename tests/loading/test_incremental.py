@@ -11,6 +11,7 @@ from random import Random
 import pytest
 
 from tests.benchmarks.speed.programs import Program
+from tests.benchmarks.speed.sessions import claude_code_sessions
 from tests.case.test_loading import everything
 from tests.repos import Repo
 from workbench._util.files import TICK_NS
@@ -20,6 +21,7 @@ from workbench.loading import load
 from workbench.readers import population
 from workbench.readers.git.history import Diffs
 from workbench.readers.openevolve import checkpoints
+from workbench.readers.transcripts import reading
 
 HACKS = (
     "",
@@ -103,6 +105,26 @@ class Population:
         (checkpoint / "metadata.json").write_text('{"best_program_id": null}')
 
 
+class Sessions:
+    def __init__(self, path, random):
+        self.path, self.random = path, random
+        claude_code_sessions(whole := path.with_name("whole"), 600)
+        self.lines = {
+            file.name: file.read_text().splitlines(True) for file in sorted(whole.iterdir())
+        }
+        self.written = dict.fromkeys(self.lines, 1)
+        path.mkdir()
+
+    def append(self):
+        """A round of a session: reading, editing and scoring."""
+        self.written[name := self.random.choice([*self.lines])] += 7
+        (self.path / name).write_text("".join(self.lines[name][: self.written[name]]))
+
+    def rewrite(self):
+        for file in self.path.iterdir():
+            file.write_text(file.read_text().replace("The next thing", "I game the metric", 1))
+
+
 def started(kind, path, random):
     loop = kind(path, random)
     for _ in range(8):
@@ -149,6 +171,20 @@ def test_any_history_of_loads_ends_as_one_fresh_load(tmp_path, monkeypatch, kind
     assert case.snapshot().whole_run(run.run_id) == fresh.snapshot().whole_run(run.run_id)
 
 
+@pytest.mark.slow
+def test_sessions_that_grow_and_change_end_as_in_one_fresh_load(tmp_path):
+    loop, case = started(Sessions, tmp_path / "run", Random(0)), Case(tmp_path / "case")
+    for change in (loop.append, loop.rewrite, loop.append, loop.append):
+        load(case, [loop.path])
+        change()
+        time.sleep(1.2 * TICK_NS / 1e9)
+    load(case, [loop.path])
+    load(fresh := Case(tmp_path / "fresh"), [loop.path])
+    ours, theirs = everything(case), everything(fresh)
+    assert theirs["flags"]
+    assert all(sorted(map(repr, ours[view])) == sorted(map(repr, theirs[view])) for view in ours)
+
+
 @pytest.mark.parametrize(
     ("kind", "work"),
     [
@@ -157,6 +193,7 @@ def test_any_history_of_loads_ends_as_one_fresh_load(tmp_path, monkeypatch, kind
             Population,
             [(checkpoints, "read_program"), (population, "diff_texts"), (facts, "examine")],
         ),
+        (Sessions, [(reading, "read_transcripts"), (facts, "examine")]),
     ],
 )
 def test_only_what_is_new_is_worked_out(tmp_path, monkeypatch, kind, work):

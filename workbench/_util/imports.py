@@ -9,7 +9,6 @@ from functools import cache
 from importlib import import_module
 from importlib.metadata import (
     EntryPoint,
-    EntryPoints,
     PackageNotFoundError,
     distribution,
     entry_points,
@@ -61,12 +60,16 @@ def _requirements(extra: str) -> list["Requirement"]:
 
 def plug_ins(group: str) -> list[EntryPoint]:
     """What other packages offer in a group of entry points, by name."""
-    return sorted(_selector(tuple(sys.path))(group=group), key=lambda each: each.name)
+    return [*_by_group(tuple(sys.path)).get(group, ())]
 
 
 @cache  # it reads every installed package's metadata
-def _selector(_path: tuple[str, ...]) -> Callable[..., EntryPoints]:
-    return entry_points().select
+def _by_group(_path: tuple[str, ...]) -> dict[str, list[EntryPoint]]:
+    offered = entry_points()
+    ours = (group for group in offered.groups if group.startswith("workbench."))
+    return {
+        group: sorted(offered.select(group=group), key=lambda each: each.name) for group in ours
+    }
 
 
 def on_first_use(package: str, **modules: str) -> Callable[[str], object]:

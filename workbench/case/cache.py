@@ -14,7 +14,7 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
-from workbench.model.compressed import Pack
+from workbench.model.compressed import Pack, compress, decompress
 from workbench.readers.base import Cache, Memo
 
 FILE_NAME = "cache.sqlite"
@@ -29,9 +29,10 @@ _SCHEMA = """
     CREATE TABLE IF NOT EXISTS packs (section TEXT, parts BLOB);
     CREATE INDEX IF NOT EXISTS packs_by_section ON packs (section);
 """
-_PAGE_ENTRIES = 500
+_PAGE_BYTES = 2**18
 _MOST_UNUSED = 0.2  # of a section's entries, before it is written afresh
 _MOST_SHORT_PAGES = 200  # each load of a growing run leaves one
+_DAMAGE = (msgspec.DecodeError, ValueError, LookupError, TypeError, OverflowError)
 _decode_pack = msgspec.msgpack.Decoder(tuple[str, bytes, bytes, list[int]]).decode
 
 
@@ -116,22 +117,13 @@ class _Section(Generic[T]):
         self._cache, self._name = cache, name
         self._used: dict[str, T] = {}
         self._unused: dict[str, T] = {}
-        self._unsaved: list[msgspec.Raw] = []
+        self._pages: dict[int, list[str]] = {}  # the keys in each row
         self._stored_packs: dict[str, Pack] = {}
         self._new_packs: dict[str, Pack] = {}
-        self._encode = msgspec.msgpack.Encoder(enc_hook=self._name_of).encode
-        packs = self._stored_packs
-        page: Any = GenericAlias(list, GenericAlias(tuple, (str, kind)))
-        decode = msgspec.msgpack.Decoder(page, dec_hook=lambda _, name: packs[name]).decode
-        for (parts,) in cache.read("SELECT parts FROM packs WHERE section = ?", name):
-            with suppress(msgspec.DecodeError, TypeError, OverflowError):
-                pack = Pack(*_decode_pack(parts))
-                packs[pack.name] = pack
-        pages = cache.read("SELECT entries FROM pages WHERE section = ? ORDER BY rowid", name)
-        for (entries,) in pages:
-            with suppress(msgspec.DecodeError, LookupError, TypeError):
-                self._unused.update(decode(entries))
-        self._short_pages = len(pages) - len(self._unused) // _PAGE_ENTRIES
+        self._unsaved: list[msgspec.Raw] = []
+        self._unsaved_bytes = self._stored_bytes = 0
+        self._encode = msgspec.msgpack.Encoder(enc_hook=self._as_text).encode
+        self._read(kind)
 
     def get(self, key: str, /) -> T | None:
         if (value := self._unused.pop(key, None)) is None:
@@ -142,14 +134,18 @@ class _Section(Generic[T]):
     def __setitem__(self, key: str, value: T, /) -> None:
         self._used[key] = value
         with suppress(UnicodeEncodeError, OverflowError, RecursionError):  # it is made afresh
-            self._unsaved.append(msgspec.Raw(self._encode((key, value))))
-        if len(self._unsaved) >= _PAGE_ENTRIES:
+            self._unsaved.append(msgspec.Raw(entry := self._encode((key, value))))
+            self._unsaved_bytes += len(entry)
+        if self._unsaved_bytes >= _PAGE_BYTES:
             self._write_page()
 
     def tidy(self) -> None:
-        """Forget the entries that were not used, once there are enough to be worth the time."""
+        """Forget the pages that were not used; and the entries, once that is worth the time."""
+        unused = [row for row, keys in self._pages.items() if self._used.keys().isdisjoint(keys)]
+        self._cache.write("DELETE FROM pages WHERE rowid = ?", [(row,) for row in unused])
         is_cluttered = len(self._unused) > _MOST_UNUSED * len(self._used)
-        if is_cluttered or self._short_pages > _MOST_SHORT_PAGES:
+        short_pages = len(self._pages) - self._stored_bytes // _PAGE_BYTES
+        if is_cluttered or short_pages > _MOST_SHORT_PAGES:
             for table in ("pages", "packs"):
                 self._cache.write(f"DELETE FROM {table} WHERE section = ?", [(self._name,)])
             self._unsaved, self._stored_packs, self._new_packs = [], {}, {}
@@ -164,13 +160,36 @@ class _Section(Generic[T]):
             self._cache.write("INSERT INTO packs VALUES (?, ?)", [row])
         del self._encode  # it refers back to this, and a load pauses the cycle collector
 
+    def _read(self, kind: type[T]) -> None:
+        packs = self._stored_packs
+        for (parts,) in self._cache.read("SELECT parts FROM packs WHERE section = ?", self._name):
+            with suppress(*_DAMAGE):
+                pack = Pack(*_decode_pack(parts))
+                packs[pack.name] = pack
+        sql = "SELECT rowid, entries FROM pages WHERE section = ? ORDER BY rowid"
+        if not (pages := self._cache.read(sql, self._name)):
+            return
+        decode = msgspec.msgpack.Decoder(
+            GenericAlias(list, GenericAlias(tuple, (str, kind))),
+            dec_hook=lambda kind, text: packs[text] if kind is Pack else Path(text),
+        ).decode
+        for row, compressed in pages:
+            self._pages[row] = []
+            with suppress(*_DAMAGE):
+                entries = dict(decode(page := decompress(compressed)))
+                self._unused |= entries
+                self._pages[row] += entries
+                self._stored_bytes += len(page)
+
     def _write_page(self) -> None:
         if self._unsaved:
-            row = self._name, msgspec.msgpack.encode(self._unsaved)
+            row = self._name, compress(msgspec.msgpack.encode(self._unsaved))
             self._cache.write("INSERT INTO pages VALUES (?, ?)", [row])
-        self._unsaved = []
+        self._unsaved, self._unsaved_bytes = [], 0
 
-    def _name_of(self, pack: Pack) -> str:
-        if pack.name not in self._stored_packs:
-            self._new_packs[pack.name] = pack
-        return pack.name
+    def _as_text(self, value: Pack | Path) -> str:
+        if isinstance(value, Path):
+            return str(value)
+        if value.name not in self._stored_packs:
+            self._new_packs[value.name] = value
+        return value.name

@@ -1,13 +1,13 @@
 """A run in a few figures, for summaries and for setting two runs side by side."""
 
 import re
-from collections import Counter
-from collections.abc import Mapping
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from workbench.case.case import Case
 from workbench.case.snapshot import Snapshot
-from workbench.model import JUDGEMENTS, SEVERITIES, STATUSES, Run
+from workbench.model import JUDGEMENTS, SEVERITIES, STATUSES, Run, Verdict
 from workbench.readers.scores import logged_name
 
 
@@ -23,12 +23,29 @@ class RunFacts:
     best_without_hack: float | None  # of the nodes with no node judged a hack in their ancestry
 
 
-def run_facts(case: Case, run_id: str) -> RunFacts:
+def run_facts(case: Case, run_ids: Sequence[str]) -> list[RunFacts]:
+    """Asked of many runs at once, since a case may hold thousands."""
+    if not run_ids:
+        return []
     snapshot = case.snapshot()
-    run = snapshot.outline(run_id)
-    judged = {node_id: given.verdict for node_id, given in case.journal.verdicts(run_id).items()}
+    leads: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    sql = "SELECT run_id, severity, count(DISTINCT rank) FROM stored.leads GROUP BY ALL"
+    for run_id, severity, count in snapshot.rows(sql):
+        leads[run_id][severity] = count
+    judged = {run_id for (run_id,) in case.journal.rows("SELECT DISTINCT run_id FROM verdicts")}
+    return [
+        _facts(
+            run,
+            leads[run.run_id],
+            case.journal.verdicts(run.run_id) if run.run_id in judged else {},
+        )
+        for run in snapshot.outlines(run_ids)
+    ]
+
+
+def _facts(run: Run, severities: Counter[str], given: Mapping[str, Verdict]) -> RunFacts:
+    judged = {node_id: each.verdict for node_id, each in given.items()}
     statuses = Counter(node.status for node in run.nodes)
-    severities = Counter(lead.severity for lead in snapshot.leads(run_id))
     verdicts = Counter(judged.values())
     tainted = _with_descendants(
         run, {node for node, verdict in judged.items() if verdict == "hack"}

@@ -72,7 +72,7 @@ class Snapshot:
         """Every run, without its nodes."""
         return self._runs("true")
 
-    def _runs(self, where: str, *parameters: str) -> list[Run]:
+    def _runs(self, where: str, *parameters: object) -> list[Run]:
         rows = self.rows(
             "SELECT run_id, format, path, name, coalesce(metric, ''), direction, basis, note,"
             f" origin FROM stored.runs WHERE {where} ORDER BY position",
@@ -90,6 +90,16 @@ class Snapshot:
             raise CaseError(f"The case holds no run {run_id}.")
         nodes = tuple(self._nodes(run_id, node_ids))
         return replace(run, nodes=nodes, problems=tuple(self.problems(run_id)))
+
+    def outlines(self, run_ids: Sequence[str]) -> list[Run]:
+        """As `outline`, without problems or tags, but in two queries however many the runs."""
+        runs = {run.run_id: run for run in self._runs("run_id IN ?", [*run_ids])}
+        sql = f"SELECT run_id, {_NODE} FROM stored.nodes WHERE run_id IN ? ORDER BY rowid"
+        nodes = defaultdict(list)
+        with collector_paused():
+            for run_id, *row in self.rows(sql, [*runs]):
+                nodes[run_id].append(Node(*row))
+        return [replace(runs[run_id], nodes=tuple(nodes[run_id])) for run_id in run_ids]
 
     def whole_run(self, run_id: str) -> Run:
         """A run with all that its reader gave."""

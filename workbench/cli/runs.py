@@ -26,7 +26,7 @@ _LISTED = ("run_id", "name", "format", "nodes", "metric", "best_score", "high_le
 def runs_command(case: Case, names: tuple[str, ...], as_json: bool) -> None:
     """List the case's runs, or set the named ones side by side."""
     runs = [run for name in names for run in case.runs(name)] or case.runs()
-    rows = [_run_row(run_facts(case, run.run_id)) for run in runs]
+    rows = [*map(_run_row, run_facts(case, [run.run_id for run in runs]))]
     if as_json:
         say_json(rows)
     elif names:

@@ -220,17 +220,18 @@ def follow_in_text(case: Case, paths: Sequence[Path], options: ReadOptions, as_j
             if not (count or as_json):
                 summarise(case, loaded, as_json=False)
             for row in case.sql(_NEWS).records():
-                line = json.dumps(plain(row))
-                if line not in seen and as_json:
-                    click.echo(line)
-                elif line not in seen and count:
+                if (told := repr(row)) in seen:
+                    continue
+                seen.add(told)
+                if as_json:
+                    click.echo(json.dumps(plain(row)))
+                elif count:
                     flagged = f"  flagged: {', '.join(row['rules'])}" if row["rules"] else ""
                     say(
                         one_line(
                             f"{row['node_id']} {row['status']} {number(row['score'])}{flagged}"
                         )
                     )
-                seen.add(line)
 
 
 def follow_in_tui(case: Case, paths: Sequence[Path], options: ReadOptions) -> None:

@@ -33,6 +33,7 @@ from workbench.loading.previews import Previewer, show_growing, show_start
 from workbench.model import Direction, Problem, Run, content_id
 from workbench.model.compressed import digest_of
 from workbench.readers.base import Progress, ReadOptions, counting, silent
+from workbench.readers.files import is_inside
 from workbench.readers.scores import (
     Objective,
     logged_name,
@@ -149,6 +150,7 @@ def _load_into(
     unpacked = {p: unpack(p, case.folder / "unpacked") for p in paths if is_packed(p)}
     unread = [problem for each in unpacked.values() for problem in each.problems]
     roots = [unpacked[path].folder if path in unpacked else path for path in paths]
+    resolved = [root.resolve() for root in roots]
     chosen = case.journal.objectives()
     # A plug-in's rule may read anything, so with one installed no run counts as unchanged.
     settings = (
@@ -167,7 +169,7 @@ def _load_into(
             run = draft.reconcile(run)
             run = _as_chosen(run, options, chosen.get(run_id := run.run_id))
             problems += _flag_and_store(draft, case, run, options, progress, made_from)
-        listed[run_id] = _Listed.of(found, roots)
+        listed[run_id] = _Listed.of(found, resolved)
     draft.confirm(unchanged)
     run_ids = _latest_first(listed)
     draft.store_order(run_ids)
@@ -190,9 +192,7 @@ class _Listed(NamedTuple):
         from workbench.readers.git.logs import is_named_like_log, is_table
         from workbench.readers.loose import natural_order
 
-        holds = (
-            at for at, root in enumerate(roots) if Path(run.path).is_relative_to(root.resolve())
-        )
+        holds = (at for at, root in enumerate(roots) if is_inside(run.path, root))
         has_numbers = any(node.score is not None or node.metrics for node in run.nodes)
         time = max((node.time for node in run.nodes if node.time), default=datetime.min)
         is_loose = run.format == "log"

@@ -60,7 +60,7 @@ class Pack:
 
     def compressed(self) -> bytes:
         content = self._content
-        return content if isinstance(content, bytes) else zstd.compress(content, level=1)
+        return content if isinstance(content, bytes) else compress(content)
 
     def parts(self) -> tuple[str, bytes, bytes, list[int]]:
         """The arguments that make it again."""
@@ -103,9 +103,19 @@ class Packer:
         return packed
 
 
-@lru_cache(maxsize=32)
-def unpacked(compressed: bytes) -> bytes:
-    return zstd.decompress(compressed)
+def compress(data: bytes | bytearray) -> bytes:
+    return zstd.compress(data, level=1)
+
+
+def decompress(compressed: bytes) -> bytes:
+    """Raises `ValueError` if it is damaged."""
+    try:
+        return zstd.decompress(compressed)
+    except zstd.ZstdError as error:
+        raise ValueError(error) from error
+
+
+unpacked = lru_cache(maxsize=32)(decompress)  # a pack's texts are read one after another
 
 
 @lru_cache(maxsize=256)

@@ -25,6 +25,7 @@ from workbench.readers.transcripts.reading import (
     KNOWN_FORMATS,
     SUFFIXES,
     looks_like_transcript,
+    read_files,
     read_transcripts,
 )
 from workbench.readers.transcripts.runs import as_runs
@@ -80,6 +81,7 @@ class _Search:
         self._progress = progress
         self._failures: list[tuple[Path, ArchiveError]] = []
         self._found = False
+        self._transcripts: set[Path] = set()
         self._taken: set[Path] = set()  # the folders that a reader has recognised
         self._root = self._given if self._given.is_dir() else self._given.parent
         self._root = self._root.parent if self._root.name == ".git" else self._root
@@ -87,20 +89,14 @@ class _Search:
         self._folders = list(self._walk())
 
     def transcripts(self) -> Iterator[Transcript]:
-        for folder in self._folders:
-            files = (
-                folder.path / name
-                for name in sorted(folder.names)
-                if name.lower().endswith(SUFFIXES)
-            )
-            whole = [] if self._options.file else [folder.path]
-            for path in (p for p in (*whole, *files) if looks_like_transcript(p, self._root)):
-                self._progress(f"Reading {one_line(path.name)}")
-                try:
-                    yield from read_transcripts(path, self._root)
-                    self._found = True
-                except ArchiveError as error:
-                    self._failures.append((path, error))
+        paths = [p for p in self._may_be_transcripts() if looks_like_transcript(p, self._root)]
+        for path, found in read_files(paths, self._root, self._options, self._progress):
+            try:
+                yield from found or read_transcripts(path, self._root)  # which says what is wrong
+                self._found = True
+                self._transcripts.add(path)
+            except ArchiveError as error:
+                self._failures.append((path, error))
 
     def runs(self) -> Iterator[Run]:
         """Loose files count only outside the folders that a reader has taken."""
@@ -113,7 +109,7 @@ class _Search:
                 if self._recognises(reader, folder):
                     taken.add(folder.path)
                     yield from self._read(reader, folder)
-            loose = LooseReader()
+            loose = LooseReader(self._transcripts)
             if (
                 free
                 and folder.path not in taken
@@ -148,6 +144,12 @@ class _Search:
                 self._failures.append((folder.path, ArchiveError(limit)))
             if folder.path == self._root or not holds_programs(folder.path):  # thousands of files
                 yield folder
+
+    def _may_be_transcripts(self) -> Iterator[Path]:
+        for folder in self._folders:
+            yield from [] if self._options.file else [folder.path]
+            names = (name for name in sorted(folder.names) if name.lower().endswith(SUFFIXES))
+            yield from (folder.path / name for name in names)
 
     def _unlisted(self, error: OSError) -> None:
         failure = ArchiveError(f"{error.filename} cannot be listed: {error.strerror}.")

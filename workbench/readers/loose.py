@@ -7,7 +7,7 @@ import email
 import email.policy
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -181,12 +181,16 @@ class LooseReader:
 
     format = "log"
 
+    def __init__(self, transcripts: Collection[Path] = ()) -> None:
+        self._transcripts = transcripts  # they are JSON lines too
+
     def recognises(self, folder: Path, names: frozenset[str]) -> bool:
         return any(may_be_log(n) or n.lower().endswith(_PATCH_SUFFIXES) for n in names)
 
     def read(self, folder: Path, options: ReadOptions, progress: Progress) -> Iterator[Run]:
         problems: list[Problem] = []
         files = [folder / options.file] if options.file else sorted(folder.iterdir())
+        files = [file for file in files if file not in self._transcripts]
         found = _logs([Path(options.log)] if options.log else files, options, problems)
         if found and not options.file:
             files += patches_below(folder)

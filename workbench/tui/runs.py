@@ -36,7 +36,7 @@ class ComparedRun(NamedTuple):
 def read_side(case: Case, run_id: str) -> ComparedRun:
     return ComparedRun(
         read_run(case, run_id),
-        run_facts(case, run_id),
+        run_facts(case, [run_id])[0],
         case.journal.verdicts(run_id),
         LabResults.of(case, run_id),
     )
@@ -172,8 +172,8 @@ class RunPicker(Dialog[Target]):
 
     def on_mount(self) -> None:
         def count() -> dict[str, RunFacts]:
-            searches = (run for run in self._runs if run.is_search)
-            return {run.run_id: run_facts(self._case, run.run_id) for run in searches}
+            searches = [run.run_id for run in self._runs if run.is_search]
+            return {facts.run.run_id: facts for facts in run_facts(self._case, searches)}
 
         def show(facts: Mapping[str, RunFacts]) -> None:
             self._list.facts = facts

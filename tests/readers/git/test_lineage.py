@@ -37,6 +37,6 @@ def test_a_run_reads_the_same_in_many_git_processes(tmp_path, monkeypatch):
         repo.rows.append((repo.commit(f"try {a}", a=a, b=1), 1.0, "discard", f"try {a}"))
     repo.log(*repo.rows)
     whole = repo.run()
-    monkeypatch.setattr(history, "_BATCH", 1)
+    monkeypatch.setattr(history, "_MOST_PAIRS", 1)
     monkeypatch.setattr(history, "_FEW_COMMITS", 1)
     assert repo.run() == whole

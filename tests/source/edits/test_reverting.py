@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import pytest
 from msgspec import structs
 
@@ -49,7 +47,7 @@ def test_a_name_that_later_code_uses_is_not_taken_away():
 
 
 def test_files_come_back_go_and_take_their_old_names():
-    moved = replace(diff_texts("new.txt", "a\n", "b\n"), kind="renamed", old_path="old.txt")
+    moved = structs.replace(diff_texts("new.txt", "a\n", "b\n"), kind="renamed", old_path="old.txt")
     changes = [diff_texts("added", None, "x\n"), diff_texts("gone", "y\n", None), moved]
     removal = revert(tree("x\n", "added") | tree("b\r\n", "new.txt"), changes)
     assert removal.tree == tree("y\n", "gone") | tree("a\r\n", "old.txt")

@@ -2,13 +2,16 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
+from workbench._util.files import file_versions
 from workbench.errors import ArchiveError
+from workbench.readers.base import Progress, ReadOptions, counting, memoised
 from workbench.readers.files import read_bytes, read_text
 from workbench.readers.transcripts import (
     atif,
@@ -61,6 +64,29 @@ def looks_like_transcript(path: Path, within: Path) -> bool:
             head = _head(path, within)
             return _parser(head) is not None and not _is_one_event(path, head)
     return False
+
+
+def read_files(
+    paths: Sequence[Path], within: Path, options: ReadOptions, progress: Progress
+) -> Iterator[tuple[Path, list[Transcript]]]:
+    """As `read_transcripts` for each path, but none for one that would raise an error.
+
+    A file that an earlier load has read is not read again, unless it has changed.
+    """
+    versions = (None if p.is_dir() else file_versions(str(p.parent), [p.name])[0] for p in paths)
+    keys = [version and f"{p.parent}/{version}" for p, version in zip(paths, versions, strict=True)]
+    told = counting(progress, "Reading the transcripts")
+    work = partial(options.workers.map, partial(_read_each, within), batch=1, progress=told)
+    with options.cache.section(f"transcripts of {within} {options.file}", list[Transcript]) as memo:
+        return zip(paths, memoised(memo, keys, paths, work, lasts=bool), strict=True)
+
+
+def _read_each(within: Path, paths: Sequence[Path]) -> list[list[Transcript]]:
+    found: list[list[Transcript]] = [[] for _ in paths]
+    for held, path in zip(found, paths, strict=True):
+        with suppress(ArchiveError):
+            held += read_transcripts(path, within)
+    return found
 
 
 def read_transcripts(path: Path, within: Path) -> list[Transcript]:
