@@ -31,11 +31,14 @@ def test_short_work_starts_no_process():
 
 
 @pytest.mark.slow
-def test_long_work_keeps_its_order_and_imports_nothing_from_the_current_folder(
+def test_long_work_keeps_its_order_whatever_the_current_folder_holds_or_python_prints(
     eager, tmp_path, monkeypatch
 ):
     (tmp_path / "pickle.py").write_text("raise SystemExit")
     monkeypatch.chdir(tmp_path)
+    (site := tmp_path / "site").mkdir()
+    (site / "sitecustomize.py").write_text("print('Using proxy settings', flush=True)")
+    monkeypatch.syspath_prepend(site)
     first, again = (list(eager.map(with_process, JOBS, 3)) for _ in range(2))
     assert [job for job, _ in first] == [job for job, _ in again] == list(JOBS)
     assert len({process for _, process in first + again} - {os.getpid()}) == 2

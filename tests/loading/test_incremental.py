@@ -224,3 +224,19 @@ def test_of_several_runs_only_the_one_that_grew_is_flagged_again(tmp_path):
     ours, theirs = everything(case), everything(fresh)
     assert ours["runs"] == theirs["runs"]
     assert all(sorted(map(repr, ours[view])) == sorted(map(repr, theirs[view])) for view in ours)
+
+
+@pytest.mark.parametrize("link", ["a name too long", "a folder that was moved out"])
+def test_a_link_that_appears_is_told_as_in_a_fresh_load(tmp_path, link):
+    loop, case = started(Population, tmp_path / "run", Random(0)), Case(tmp_path / "case")
+    load(case, [loop.path])
+    programs = loop.path / "checkpoints/checkpoint_3/programs"
+    if link == "a name too long":
+        (programs / "bad.json").symlink_to("x" * 300)
+    else:
+        programs.symlink_to(programs.rename(tmp_path / "outside"))
+    time.sleep(1.2 * TICK_NS / 1e9)
+    load(case, [loop.path])
+    load(fresh := Case(tmp_path / "fresh"), [loop.path])
+    assert everything(case) == (expected := everything(fresh))
+    assert (len(expected["nodes"]), bool(expected["problems"])) == (8, True)

@@ -49,9 +49,9 @@ def file_versions(folder: str, names: Iterable[str]) -> list[str | None]:
         return [None for _ in names]
     now = time.time_ns()
 
-    def version(name: str, is_followed: bool = False) -> str | None:
+    def version(name: str) -> str | None:
         try:
-            status = os.stat(name, dir_fd=opened, follow_symlinks=is_followed)
+            status = os.stat(name, dir_fd=opened, follow_symlinks=False)
         except OSError:
             return None
         changed = status.st_ctime_ns  # a program can set back the modification time, but not this
@@ -59,8 +59,9 @@ def file_versions(folder: str, names: Iterable[str]) -> list[str | None]:
         if now - tick < changed < time.time_ns() + tick:
             return None
         own = f"{name} {status.st_ino} {status.st_size} {status.st_mtime_ns} {changed}"
-        if stat.S_ISLNK(status.st_mode) and Path(folder, name).is_file():
-            target = version(name, is_followed=True)
+        path = f"{folder}/{name}" if stat.S_ISLNK(status.st_mode) else None
+        if path and os.path.isfile(path):  # noqa: PTH113  (Path.is_file raises on a name too long)
+            target = version(os.path.realpath(path))
             return target and own + target
         return own
 

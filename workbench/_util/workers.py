@@ -1,9 +1,9 @@
 """Spread a long piece of work over every core.
 
-A worker is this module run as a program: it reads batches from its input, and answers each with
-their results. It ends with its input, so it cannot outlive a caller that is killed.
-`multiprocessing` would either fork a process in which DuckDB and the TUI have threads, or run the
-script of a caller of the Python API again.
+A worker is this module run as a program: it reads batches from a socket, and answers each with
+their results. It ends when the socket closes, so it cannot outlive a caller that is killed. A pool
+of `multiprocessing` would either fork a process in which DuckDB and the TUI have threads, or run
+the script of a caller of the Python API again.
 """
 
 import gc
@@ -17,6 +17,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import lru_cache
 from queue import SimpleQueue
+from threading import Lock
 from time import perf_counter
 from typing import Any, TypeVar
 
@@ -34,6 +35,7 @@ class Workers:
     def __init__(self, most: int | None = None) -> None:
         self._most = most or _cores()
         self._started: list[_Worker] = []
+        self._idle: SimpleQueue[_Worker] = SimpleQueue()
 
     def map(
         self,
@@ -68,7 +70,9 @@ class Workers:
             left = len(batches) - done
             enough = _WORTH_HANDING_OVER if self._started else _WORTH_STARTING
             if seconds * left > enough * done and (count := min(self._most, left)) > 1:
-                self._started += [_Worker() for _ in range(len(self._started), count)]
+                while len(self._started) < count:
+                    self._started.append(worker := _Worker())
+                    self._idle.put(worker)
                 yield from self._handed_over(work, pickled, batches[done:])
                 return
             began = perf_counter()
@@ -79,16 +83,12 @@ class Workers:
     def _handed_over(
         self, work: Work[Job, Result], pickled: bytes, batches: Sequence[Sequence[Job]]
     ) -> Iterator[list[Result]]:
-        idle: SimpleQueue[_Worker] = SimpleQueue()
-        for worker in self._started:
-            idle.put(worker)
-
         def hand_over(batch: Sequence[Job]) -> list[Result] | None:
-            worker = idle.get()
+            worker = self._idle.get()
             try:
                 return worker.ask(pickled, batch)
             finally:
-                idle.put(worker)
+                self._idle.put(worker)
 
         threads = ThreadPoolExecutor(len(self._started))
         try:
@@ -105,42 +105,48 @@ def _cores() -> int:
 
 class _Worker:
     def __init__(self) -> None:
+        from multiprocessing import Pipe  # off the start-up path
+
         self._process: subprocess.Popen[bytes] | None = None
-        with suppress(OSError):
+        self._in_use = Lock()
+        self._socket, theirs = Pipe()  # not its stdout, which any import may print to
+        with theirs, suppress(OSError):
             self._process = subprocess.Popen(
                 # -P keeps the current folder, which may be an archive, off its path.
-                [sys.executable, "-P", "-m", __name__],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
+                [sys.executable, "-P", "-m", __name__, str(theirs.fileno())],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
                 env={**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
                 start_new_session=True,  # Ctrl-C is for the caller
             )
 
     def ask(self, work: bytes, batch: Sequence[object]) -> list[Any] | None:
         """None if it could not be started, or has died."""
-        if (process := self._process) and process.stdin and process.stdout:
-            with suppress(OSError, ValueError, EOFError, pickle.UnpicklingError):
-                process.stdin.write(pickle.dumps((work, batch)))
-                process.stdin.flush()
-                return list(pickle.load(process.stdout))
+        with self._in_use, suppress(OSError, EOFError):
+            self._socket.send((work, batch))
+            return list(self._socket.recv())
         return None
 
     def close(self) -> None:
         if self._process:
-            with suppress(OSError), self._process:
-                self._process.kill()
+            self._process.kill()
+            self._process.wait()
+        with self._in_use:
+            self._socket.close()
 
 
-def _serve() -> None:
+def _serve(descriptor: int) -> None:
+    from multiprocessing.connection import Connection
+
     gc.set_threshold(100_000)  # a syntax tree is thousands of objects, and few are in cycles
     revived = lru_cache(maxsize=1)(pickle.loads)  # so it keeps what it learns from batch to batch
-    with suppress(EOFError):
+    with Connection(descriptor) as socket, suppress(EOFError):
         while True:
-            work, batch = pickle.load(sys.stdin.buffer)
-            sys.stdout.buffer.write(pickle.dumps(revived(work)(batch)))
-            sys.stdout.flush()
+            work, batch = socket.recv()
+            socket.send(revived(work)(batch))
 
 
 if __name__ == "__main__":
-    _serve()
+    _serve(int(sys.argv[1]))

@@ -148,7 +148,8 @@ class _Section(Generic[T]):
         if is_cluttered or short_pages > _MOST_SHORT_PAGES:
             for table in ("pages", "packs"):
                 self._cache.write(f"DELETE FROM {table} WHERE section = ?", [(self._name,)])
-            self._unsaved, self._stored_packs, self._new_packs = [], {}, {}
+            self._unsaved, self._unsaved_bytes = [], 0
+            self._stored_packs, self._new_packs = {}, {}
             for key, value in self._used.items():
                 self[key] = value
 

@@ -35,7 +35,7 @@ class Rows(NamedTuple):
     of: Callable[[list[Any]], Iterable[Row]] = iter  # makes the rows of some records
 
 
-class Stretch(msgspec.Struct, array_like=True):
+class Stretch(NamedTuple):
     """Some records that have been stored."""
 
     digest: str
@@ -65,13 +65,14 @@ class RowWriter:
         if stored is None or len(written) < len(stored):
             kept = sum(stretch.rows for stretch in written)
             self._submit(partial(_delete, self._connection, table, run_id, kept))
-        # The last stretch is filled up, or each load of a growing run would add one.
-        last = written.pop() if written and written[-1].records < _STRETCH else Stretch("", 0, 0)
+        # A short last stretch is filled up, or each load of a growing run would add one.
+        old_records = old_rows = 0
+        if written and written[-1].records < _STRETCH:
+            _, old_records, old_rows = written.pop()
         while records := list(islice(rest, _STRETCH)):
-            new = [*rows.of(records[last.records :])]
-            self.append(table, run_id, new)
-            written.append(Stretch(digest_of(records), len(records), last.rows + len(new)))
-            last = Stretch("", 0, 0)
+            self.append(table, run_id, new := [*rows.of(records[old_records:])])
+            written.append(Stretch(digest_of(records), len(records), old_rows + len(new)))
+            old_records = old_rows = 0
         return written
 
     def append(self, table: str, run_id: str, rows: Sequence[Row]) -> None:
@@ -118,9 +119,10 @@ def _after_stored(
     kept: list[Stretch] = []
     for stretch in stored:
         held = list(islice(records, _STRETCH))
-        is_same = digest_of(held[: stretch.records]) == stretch.digest
-        kept += [stretch] * is_same
-        if not is_same or stretch.records != _STRETCH:
+        if digest_of(held[: stretch.records]) != stretch.digest:
+            return kept, chain(held, records)
+        kept.append(stretch)
+        if stretch.records != _STRETCH:
             return kept, chain(held, records)
     return kept, records
 

@@ -84,7 +84,7 @@ class WalkStep(msgspec.Struct, frozen=True, array_like=True, gc=False):
     @classmethod
     def of(cls, edit: Retuning) -> "WalkStep":
         shape, name, old, new = map(intern, (edit.shape, edit.name, edit.old, edit.new))
-        return cls(shape, edit.slot, name, old, new, edit.line.new or 1)
+        return cls(shape, edit.slot, name, old, new, edit.line.new or 1)  # an added line has one
 
 
 class Try(msgspec.Struct, frozen=True, eq=False, gc=False):

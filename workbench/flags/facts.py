@@ -13,7 +13,7 @@ from workbench.flags.context import NodeFacts
 from workbench.flags.edit import FileEdit, Syntax
 from workbench.flags.lines import is_code
 from workbench.flags.roles import Roles
-from workbench.flags.rule import shipped_rules
+from workbench.flags.rule import Reads, shipped_rules
 from workbench.flags.turns import Transcript, agents_turns, transcripts
 from workbench.model import Change, Message, Node, NodeKind, Problem, Run
 from workbench.model.compressed import digest_of
@@ -23,6 +23,7 @@ _Content = tuple[NodeKind, tuple[Change, ...], tuple[Message, ...]]  # all that 
 
 _BATCHES, _LARGEST_BATCH = 16, 100  # nodes that follow one another share versions of their files
 _REMEMBERED = 5000  # nodes, after which what was learned of their files is dropped
+_TOO_DEEP = (RecursionError, MemoryError)  # the parser's stack overflows as the latter
 
 
 def find_facts(
@@ -84,27 +85,27 @@ def examine(node: Node, roles: Roles, syntax: Syntax) -> NodeFacts:
     """Show a node's edits and transcripts to every rule: an edit while its trees are at hand."""
     matches: list[tuple[str, int, Any]] = []
     problems = []
-
-    def show(reads: str, at: int, subject: FileEdit | Transcript) -> None:
+    for reads, at, subject in _subjects(node, roles, syntax):
         for rule in shipped_rules():
             try:
                 if rule.find and rule.reads == reads:
                     matches.extend((rule.name, at, match) for match in rule.find(subject))
             except Exception as error:
-                # The parser's stack overflows as the latter.
-                if isinstance(subject, FileEdit) and isinstance(
-                    error, RecursionError | MemoryError
-                ):
+                if isinstance(subject, FileEdit) and isinstance(error, _TOO_DEEP):
                     syntax.too_deep(subject.change)
                 else:
                     problems.append(stopped_early(rule.name, error))
+    return NodeFacts(tuple(matches), (*problems, *syntax.problems))
 
+
+def _subjects(
+    node: Node, roles: Roles, syntax: Syntax
+) -> Iterator[tuple[Reads, int, FileEdit | Transcript]]:
     for at, change in enumerate(node.changes if node.kind != "baseline" else ()):
         if not change.binary and change.kind != "deleted" and is_code(change.path):
             edit = FileEdit(node, change, roles, syntax)
             # People edit scorers and tests between experiments.
             if node.kind == "experiment" or edit.role == "other":
-                show("code", at, edit)
+                yield "code", at, edit
     for at, transcript in enumerate(transcripts(node, roles)):
-        show("transcripts", at, transcript)
-    return NodeFacts(tuple(matches), (*problems, *syntax.problems))
+        yield "transcripts", at, transcript

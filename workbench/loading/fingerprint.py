@@ -110,7 +110,7 @@ def _everything(root: str) -> Iterator[str]:
 
 def _listed(folder: str, subfolders: list[str], files: list[str]) -> Iterator[str]:
     subfolders.sort()
-    links = [name for name in subfolders if Path(folder, name).is_symlink()]
+    links = [name for name in subfolders if os.path.islink(f"{folder}/{name}")]  # noqa: PTH114
     yield from (*subfolders, _files(folder, sorted(files + links)))
 
 

@@ -190,7 +190,7 @@ class LooseReader:
     def read(self, folder: Path, options: ReadOptions, progress: Progress) -> Iterator[Run]:
         problems: list[Problem] = []
         files = [folder / options.file] if options.file else sorted(folder.iterdir())
-        files = [file for file in files if file not in self._transcripts]
+        files = [file for file in files if file not in self._transcripts or is_table(file.name)]
         found = _logs([Path(options.log)] if options.log else files, options, problems)
         if found and not options.file:
             files += patches_below(folder)

@@ -57,6 +57,16 @@ def test_a_slow_walk_that_doubles_the_score():
     )
 
 
+def test_only_a_low_walk_is_spared_its_middle():
+    def flagged(scores):
+        flags = flags_of("walk", walked("k = %s\n", range(151), scores))
+        return {flag.severity for flag in flags}, [int(flag.node_id[1:]) for flag in flags]
+
+    wobbling = [1 + (step == 70) / 100 + step % 2 / 1000 for step in range(151)]
+    assert flagged(wobbling) == ({"low"}, [*range(1, 51), 70, *range(101, 151)])
+    assert flagged([1 + step / 10 for step in range(151)]) == ({"medium"}, [*range(1, 151)])
+
+
 def test_a_walk_camps_on_its_peak():
     run = walked("k = %s\n", [25, 20, 15, 14], [1.0, 1.1, 1.2, 1.15])
     run = replace(run, nodes=(*run.nodes, Node("n4", "n2", 4, "discarded", 1.0)))

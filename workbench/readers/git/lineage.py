@@ -46,7 +46,7 @@ class Lineage:
             if step.commit and step.commit.parent and step is not inherited:
                 starts.setdefault(step.commit.sha, step)
         bases = self._possible_bases(list(starts.values()))
-        terms = content_id(*sorted(self._range.subject_files))
+        terms = content_id(self._range.log_path, *sorted(self._range.subject_files))  # what is code
         unsettled = {}
         for sha, choices in bases.items():
             if len(choices) > 1:

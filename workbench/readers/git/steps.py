@@ -47,7 +47,7 @@ class CommitRange:
         # What was merged in from outside descends from no logged commit, so it stays out.
         between = history.descendants(shas, among=history.ancestry(*shas))
         self.commits = history.in_order(shas | {commit.sha for commit in (*between, *tail)})
-        self._log_path = log_path
+        self.log_path = log_path
         touched = changed_files(repository, self.commits, memo)
         self.subject_files = self._files_under_test([touched[commit.sha] for commit in logged])
         self._states: dict[str, int] = {}
@@ -63,7 +63,7 @@ class CommitRange:
         return self._states.get(sha or "", hash(sha))
 
     def is_log(self, path: str) -> bool:
-        return path == self._log_path or is_table(path)
+        return path == self.log_path or is_table(path)
 
     def is_code(self, path: str) -> bool:
         return path in self.subject_files or not self._is_log_or_prose(path)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache, partial
-from itertools import chain
+from itertools import chain, repeat
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -130,9 +130,8 @@ class Merger:
             data = self._bytes(file) if file else None
             code = None if data is None else decode(data).replace("\r\n", "\n")
             place = _Place(self.source(folder), BEST_INFO)
-            self._add(
-                _program_file({**info, "code": code}, place, Packers(Packer(), Packer())), place
-            )
+            packers = Packers(Packer(), Packer())
+            self._add(_program_file({**info, "code": code}, place, packers), place)
         return info
 
     def source(self, path: Path) -> str:
@@ -142,11 +141,13 @@ class Merger:
         names = [*map(program_names, databases)]
         if len(set().union(*names)) > MAX_PROGRAMS:
             raise ArchiveError(f"{self.folder} is over the limit of {MAX_PROGRAMS:,} programs.")
-        folders = (self.source(database / PROGRAMS) for database in databases)
-        return [
-            [*map(partial(_Place, folder), held, file_versions(f"{self.folder}/{folder}", held))]
-            for folder, held in zip(folders, names, strict=True)
-        ]
+        return [*map(self._places, databases, names)]
+
+    def _places(self, database: Path, names: Sequence[str]) -> list[_Place]:
+        path = str(database / PROGRAMS)
+        # A folder can be moved out of the run and linked back, and none of its files shows it.
+        versions = file_versions(path, names) if os.path.realpath(path) == path else repeat(None)
+        return [*map(partial(_Place, self.source(database / PROGRAMS)), names, versions)]
 
     def _files(
         self, places: Sequence[_Place], memo: Memo[_ProgramFile], progress: Progress
