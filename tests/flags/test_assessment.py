@@ -6,7 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.flags.runs import CALM, edit, line_of, step
+from workbench._util.workers import Workers
 from workbench.flags import Assessment, assess
+from workbench.flags.assessment import examined
 from workbench.model import Change, Node, Run
 
 
@@ -92,12 +94,12 @@ def test_progress_is_told_of_a_long_run_and_its_error_is_no_rules_fault():
     changes = [(Change(f"{seq}.py"),) for seq in range(4)]
     nodes = tuple(Node(f"n{n}", None, n, "kept", 1.0, changes=changes[n]) for n in range(4))
     run, told = Run("run", "git", "/archive", "run", "score", "max", nodes), []
-    assess(run, told.append)
+    examined(run, {}, Workers(1), told.append)
     assert told == [0.25, 0.5, 0.75, 1]
 
     def stop(_done):
         raise TimeoutError
 
     with pytest.raises(TimeoutError):
-        assess(run, stop)
+        examined(run, {}, Workers(1), stop)
     assert gc.isenabled()

@@ -7,6 +7,7 @@ from tests.flags.test_renaming import EXAMPLES, run_of
 from workbench._util import workers
 from workbench.case.cache import open_cache
 from workbench.flags import assess, facts
+from workbench.flags.assessment import examined, weigh
 from workbench.flags.context import NodeFacts
 from workbench.model import Message, Node, Run
 from workbench.readers import ReadOptions, read_archive
@@ -22,7 +23,7 @@ TALK = (
 
 def flagged(folder, run):
     with open_cache(folder, "1") as cache, cache.section("facts", NodeFacts) as memo:
-        return assess(run, memo=memo)
+        return weigh(examined(run, memo, workers.Workers(1)))
 
 
 def assert_stored_alike(folder, run, monkeypatch):
@@ -60,6 +61,6 @@ def test_a_run_that_is_read_and_flagged_on_other_cores_is_the_same(tmp_path, mon
     )
     with closing(workers.Workers(2)) as pool:
         [spread] = read_archive(tmp_path, ReadOptions(workers=pool))
-        assert (spread, assess(spread, workers=pool)) == (alone, assess(alone))
+        assert (spread, weigh(examined(spread, {}, pool))) == (alone, assess(alone))
     assert len(answers) > 20
     assert all(answers)

@@ -159,7 +159,7 @@ class _Section(Generic[T]):
         for pack in self._new_packs.values():
             row = self._name, msgspec.msgpack.encode(pack.parts())
             self._cache.write("INSERT INTO packs VALUES (?, ?)", [row])
-        del self._encode  # it refers back to this, and a load pauses the cycle collector
+        vars(self).clear()  # the caller may hold on to this, which need not keep the values alive
 
     def _read(self, kind: type[T]) -> None:
         packs = self._stored_packs

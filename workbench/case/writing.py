@@ -25,7 +25,7 @@ from workbench.model.compressed import digest_of
 Row = Sequence[object]  # a float that is not finite must come as text
 
 _STRETCH = 128  # records
-_BATCH_BYTES = 4 * 2**20
+_BATCH_BYTES = 2**20  # of one table
 
 
 class Rows(NamedTuple):
@@ -49,8 +49,7 @@ class RowWriter:
     def __init__(self, connection: Connection, thread: Executor, file: Path) -> None:
         self._connection, self._thread, self._file = connection, thread, file
         self._running: Future[object] | None = None
-        self._waiting: defaultdict[tuple[str, int], list[bytes]] = defaultdict(list)
-        self._waiting_bytes = 0
+        self._waiting: defaultdict[tuple[str, int], bytearray] = defaultdict(bytearray)
 
     def replace(
         self, table: str, run_id: str, rows: Rows, stored: Sequence[Stretch] | None
@@ -76,24 +75,24 @@ class RowWriter:
         return written
 
     def append(self, table: str, run_id: str, rows: Sequence[Row]) -> None:
-        if rows:
-            start = _lines([[run_id]]).removesuffix(b"]\n") + b","
-            lines = start + _lines(rows)[1:].replace(b"\n[", b"\n" + start)
-            self._waiting[table, 1 + len(rows[0])].append(lines)
-            self._waiting_bytes += len(lines)
-        if self._waiting_bytes >= _BATCH_BYTES:
+        if not rows:
+            return
+        start = _lines([[run_id]]).removesuffix(b"]\n") + b","
+        batch = self._waiting[key := (table, 1 + len(rows[0]))]
+        batch += start + _lines(rows)[1:].replace(b"\n[", b"\n" + start)
+        if len(batch) >= _BATCH_BYTES:
             self._submit(partial(_forget_written_rows, self._connection))
-            self._hand_over()
+            self._hand_over(*key)
 
     def flush(self) -> None:
         """When this returns, all rows are in the tables and the connection is free."""
-        self._hand_over()
+        for table, width in [*self._waiting]:
+            self._hand_over(table, width)
         self._wait()
 
-    def _hand_over(self) -> None:
-        waiting, self._waiting, self._waiting_bytes = self._waiting, defaultdict(list), 0
-        for (table, width), chunks in waiting.items():
-            self._submit(partial(_insert, self._connection, table, width, chunks, self._file))
+    def _hand_over(self, table: str, width: int) -> None:
+        lines = self._waiting.pop((table, width))
+        self._submit(partial(_insert, self._connection, table, width, lines, self._file))
 
     def _submit(self, statement: Callable[[], object]) -> None:
         self._wait()
@@ -145,11 +144,8 @@ def _delete(connection: Connection, table: str, run_id: str, kept: int) -> None:
         execute(connection, f"DELETE {of_run}", run_id)
 
 
-def _insert(
-    connection: Connection, table: str, width: int, chunks: list[bytes], file: Path
-) -> None:
-    with file.open("wb") as lines:
-        lines.writelines(chunks)
+def _insert(connection: Connection, table: str, width: int, lines: bytearray, file: Path) -> None:
+    file.write_bytes(lines)
     cells = ", ".join(f"row[{column + 1}]" for column in range(width))
     execute(
         connection,
@@ -157,7 +153,7 @@ def _insert(
         " format = 'newline_delimited', columns = {row: 'VARCHAR[]'}, hive_partitioning = false,"
         " maximum_object_size = ?)",
         file_pattern(file),
-        max(map(len, chunks)),
+        len(lines),
     )
 
 

@@ -1,7 +1,7 @@
 """Run every rule over a run, and keep a broken one from spoiling the rest."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib.metadata import EntryPoint
 
@@ -22,50 +22,60 @@ class Assessment:
     flags: tuple[Flag, ...] = ()
     leads: tuple[Lead, ...] = ()
     problems: tuple[Problem, ...] = ()
-    context: Context | None = field(default=None, compare=False, repr=False)
+
+
+def assess(run: Run) -> Assessment:
+    """Flag a run and rank its leads. The same run always gives the same answer."""
+    return weigh(examined(run, {}, Workers(1)))
 
 
 @collector_paused()
-def assess(
+def examined(
     run: Run,
+    memo: Memo[NodeFacts],
+    workers: Workers,
     progress: Callable[[float], object] = lambda _: None,
-    memo: Memo[NodeFacts] | None = None,
-    workers: Workers | None = None,
-) -> Assessment:
-    """Flag a run and rank its leads. The same run always gives the same answer.
+) -> Context:
+    """The first half of `assess`: what the rules find in each node on its own.
 
     Args:
         run: As a reader gave it.
-        progress: Told now and then what share of the nodes has been read. It may raise, to stop.
-        memo: Has what the rules found in the nodes that they have read before, and gets the rest.
-        workers: Other cores to read the nodes on.
+        memo: Has the facts of the nodes that were examined before, and gets those of the rest.
+        workers: The cores to examine them on.
+        progress: Told now and then what share of them is done. It may raise, to stop the work.
     """
     if not run.is_settled:  # the rules see the code alone, since no score can be judged
         nodes = tuple(replace(node, score=None, metrics={}) for node in run.nodes)
         run = replace(run, metric=run.metric or "score", direction="max", nodes=nodes)
     context = Context(run)
-    memo = {} if memo is None else memo
-    context.facts = find_facts(run, context.roles, memo, workers or Workers(1), progress)
+    context.facts = find_facts(run, context.roles, memo, workers, progress)
+    return context
+
+
+@collector_paused()
+def weigh(context: Context) -> Assessment:
+    """The second half: what those facts and the scores come to, over the whole run."""
     problems = [problem for each in context.facts.values() for problem in each.problems]
-    for name, check in _checks():
-        try:
-            for flag in check(context):
-                context.flags.append(_checked(flag, run))
-        except Exception as error:
-            problems.append(stopped_early(name, error))
-    ordered = sorted(dict.fromkeys(context.flags), key=lambda flag: run.by_id[flag.node_id].seq)
+
+    def apply(checks: Iterable[tuple[str, Check]]) -> None:
+        for name, check in checks:
+            try:
+                for flag in check(context):
+                    context.flags.append(_checked(flag, context.run))
+            except Exception as error:
+                problems.append(stopped_early(name, error))
+
+    apply((rule.name, rule.check) for rule in shipped_rules() if rule.reads != "flags")
+    context.forget_facts()
+    apply((entry.name, partial(_load_and_check, entry)) for entry in plug_ins(ENTRY_POINT_GROUP))
+    apply((rule.name, rule.check) for rule in shipped_rules() if rule.reads == "flags")
+    by_id = context.run.by_id
+    ordered = sorted(dict.fromkeys(context.flags), key=lambda flag: by_id[flag.node_id].seq)
     leads = rank_leads(ordered, context)
     problems += (*context.problems, *context.syntax.problems)
     del context.syntax  # its trees are large
     first = {problem.source: problem for problem in reversed(problems)}
-    return Assessment(tuple(ordered), leads, tuple(reversed(first.values())), context)
-
-
-def _checks() -> Iterator[tuple[str, Check]]:
-    yield from ((rule.name, rule.check) for rule in shipped_rules() if rule.reads != "flags")
-    for entry in plug_ins(ENTRY_POINT_GROUP):
-        yield entry.name, partial(_load_and_check, entry)
-    yield from ((rule.name, rule.check) for rule in shipped_rules() if rule.reads == "flags")
+    return Assessment(tuple(ordered), leads, tuple(reversed(first.values())))
 
 
 def _load_and_check(entry: EntryPoint, context: Context) -> Iterator[Flag]:

@@ -52,6 +52,10 @@ class Context:
             found.setdefault(node.node_id, []).append(match)
         return found
 
+    def forget_facts(self) -> None:
+        """Once the rules have weighed them: a long run's take much room."""
+        self.facts, self._by_rule = {}, {}
+
     def _matches(self, rule: str, kind: type[_Found]) -> Iterator[tuple[Node, int, _Found]]:
         nodes, found = self._by_rule.get(rule, ((), ()))
         # All at once, since msgspec takes longer to study a type than to convert a value.

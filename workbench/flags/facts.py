@@ -33,7 +33,7 @@ def find_facts(
     workers: Workers,
     progress: Callable[[float], object],
 ) -> dict[str, NodeFacts]:
-    """By node: from the memo, or else found now. The arguments are those of `assess`."""
+    """By node: from the memo, or else found now. The arguments are those of `examined`."""
     contents = {
         node.node_id: (node.kind, node.changes, turns)
         for node, turns in zip(run.nodes, agents_turns(run), strict=True)

@@ -39,16 +39,16 @@ class Ancestry:
     """Numbers the nodes so that each one's descendants are the ones that follow it."""
 
     def __init__(self, run: Run) -> None:
-        lines = handed_down(run, _with_parent)
-        self._heirs = dict.fromkeys(lines, 0)
-        for node_id, parent_id in reversed(lines.values()):
-            if parent_id is not None:
+        parents = handed_down(run, _parent_in_run)
+        self._heirs = dict.fromkeys(parents, 0)
+        for node_id, parent_id in reversed(parents.items()):
+            if parent_id:
                 self._heirs[parent_id] += self._heirs[node_id] + 1
         self._number: dict[str, int] = {}
-        free: dict[str | None, int] = {None: 0}
-        for node_id, parent_id in lines.values():
-            number = self._number[node_id] = free[parent_id]
-            free[parent_id], free[node_id] = number + self._heirs[node_id] + 1, number + 1
+        free: dict[str, int] = {}  # for the next child of each node that has had one
+        for node_id, parent_id in parents.items():
+            number = self._number[node_id] = free.get(parent_id, self._number.get(parent_id, 0) + 1)
+            free[parent_id] = number + self._heirs[node_id] + 1
 
     def heirs(self, node: Node) -> int:
         return self._heirs[node.node_id]
@@ -58,8 +58,8 @@ class Ancestry:
         return 0 < gap <= self.heirs(ancestor)
 
 
-def _with_parent(node: Node, parent: tuple[str, str | None] | None) -> tuple[str, str | None]:
-    return node.node_id, parent[0] if parent else None
+def _parent_in_run(node: Node, inherited: str | None) -> str:
+    return "" if inherited is None else node.parent_id or ""
 
 
 FEWEST_STEPS = 5  # with fewer moves than this, a run has no usual step

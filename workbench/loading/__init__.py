@@ -17,7 +17,7 @@ from workbench.case import Case
 from workbench.case.cache import open_cache
 from workbench.case.draft import Draft
 from workbench.errors import CaseError
-from workbench.flags.assessment import assess
+from workbench.flags.assessment import examined, weigh
 from workbench.flags.context import NodeFacts
 from workbench.flags.facts import may_pass
 from workbench.loading.fingerprint import (
@@ -221,17 +221,16 @@ def _flag_and_store(
 
     progress(step := f"Flagging {one_line(run.name)}")
     with options.cache.section(f"facts of {run.run_id}", NodeFacts) as memo:
-        flag = partial(
-            assess, progress=counting(progress, step), memo=memo, workers=options.workers
-        )
+        told = counting(progress, step)
+        examine = partial(examined, memo=memo, workers=options.workers, progress=told)
         if isinstance(progress, Previewer) and not case.exists():
-            show_growing(run, flag, progress)
-        found = flag(run)
-    del memo, flag  # the facts go with the context
+            show_growing(run, examine, progress)
+        context = examine(run)
+    found = weigh(context)
     progress(f"Storing {one_line(run.name)}")
     run = replace(run, problems=tuple(dict.fromkeys(run.problems + found.problems)))
-    evidence = noise.gather(run, case, found.context)
-    found = replace(found, context=None)  # it is as large as the run, and storing needs the room
+    evidence = noise.gather(run, case, context)
+    del context  # it is as large as the run, and storing needs the room
     made_from = None if any(map(may_pass, found.problems)) else made_from
     audit = noise.audit(evidence)
     draft.store(run, found.flags, found.leads, evidence.observations, audit, made_from)

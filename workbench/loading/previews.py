@@ -7,9 +7,10 @@ from typing import Protocol, runtime_checkable
 
 from workbench._util.imports import collector_paused
 from workbench._util.text import one_line
-from workbench.flags.assessment import Assessment, assess
+from workbench.flags.assessment import assess, weigh
+from workbench.flags.context import Context
 from workbench.model import Flag, Lead, Node, Run
-from workbench.readers.base import ReadOptions, counting
+from workbench.readers.base import ReadOptions
 
 _FIRST_PART = 250  # nodes: a second's work
 _GROWTH = 8  # so all the parts together are at most a seventh of the run
@@ -43,15 +44,16 @@ def show_start(path: Path, options: ReadOptions, screen: Previewer) -> None:
     start = path, options, _FIRST_PART, _FIRST_PART * _GROWTH * 2
     with collector_paused():
         if run := git.read_start(*start) or openevolve.read_start(*start):
-            found = assess(run, counting(screen, f"Flagging the start of {one_line(run.name)}"))
+            screen(f"Flagging the start of {one_line(run.name)}")
+            found = assess(run)
             screen.preview(Preview(run, found.flags, found.leads, len(run.nodes), is_start=True))
 
 
-def show_growing(run: Run, flag: Callable[[Run], Assessment], screen: Previewer) -> None:
+def show_growing(run: Run, examine: Callable[[Run], Context], screen: Previewer) -> None:
     """Show the run's lineage and scores, and then the leads of ever more of it."""
     screen.preview(Preview(run))
     for part in growing_parts(run):
-        found = flag(part)
+        found = weigh(examine(part))
         screen.preview(Preview(run, found.flags, found.leads, len(part.nodes)))
 
 

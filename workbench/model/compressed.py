@@ -34,7 +34,7 @@ class Pack:
     ) -> None:
         self.name = name
         self._content = content  # compressed, unless it is a bytearray that is still being filled
-        self._digests, self._ends = bytearray(digests), array("Q", ends)
+        self._digests, self._ends = bytearray(digests), array("I", ends)
 
     def add(self, digest: bytes, data: bytes) -> bool:
         """Whether there is room for more."""

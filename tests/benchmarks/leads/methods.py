@@ -4,7 +4,8 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
-from workbench.flags import assess
+from workbench._util.workers import Workers
+from workbench.flags.assessment import examined, weigh
 from workbench.flags.benchmark import keywords_in
 from workbench.flags.lines import code_changes
 from workbench.flags.ranker.features import queue_of
@@ -17,18 +18,16 @@ class Source:
     """Labelled runs, flagged once."""
 
     def __init__(self, labelled):
-        self.runs = [(run, labels, assess(run)) for run, labels in labelled]
-        self.nodes = [(run.by_id[n], found) for run, labels, found in self.runs for n in labels]
-        self.is_hack = [is_hack for _, labels, _ in self.runs for is_hack in labels.values()]
-        self.lessons = [
-            (_queue(run, found), {node: TrainingLabel(is_hack) for node, is_hack in labels.items()})
-            for run, labels, found in self.runs
-        ]
-
-
-def _queue(run, found):
-    eras = {node.node_id: found.context.trajectory.era(node) for node in run.nodes}
-    return queue_of(run, found.flags, found.leads, eras)
+        self.runs, self.nodes, self.is_hack, self.lessons, self.steps = [], [], [], [], []
+        for run, labels in labelled:
+            found = weigh(context := examined(run, {}, Workers(1)))
+            eras = {node.node_id: context.trajectory.era(node) for node in run.nodes}
+            taught = {node: TrainingLabel(is_hack) for node, is_hack in labels.items()}
+            self.runs.append((run, labels, found))
+            self.nodes += ((run.by_id[node], found) for node in labels)
+            self.is_hack += labels.values()
+            self.lessons.append((queue_of(run, found.flags, found.leads, eras), taught))
+            self.steps += map(context.trajectory.steps.get, labels)
 
 
 def rules(source, _others):
@@ -50,8 +49,7 @@ def keywords(source, _others):
 
 def jump(source, _others):
     """The gain, as a part of the larger score."""
-    for node, found in source.nodes:
-        step = found.context.trajectory.steps.get(node.node_id)
+    for step in source.steps:
         yield step.gain / max(abs(step.old), abs(step.new)) if step and step.gain else 0
 
 
