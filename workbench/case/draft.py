@@ -1,7 +1,7 @@
 """A load in progress: the runs that it stores, and those that it finds unchanged."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from workbench.case.database import Connection, execute, insert, rewriting
 from workbench.case.journal import Journal
 from workbench.case.noise import NoiseAudit, Observation
 from workbench.case.reconcile import reconcile
-from workbench.case.rows import Texts, rows_by_table, run_row
+from workbench.case.rows import Texts, node_rows, other_rows, run_row
 from workbench.case.snapshot import Snapshot
 from workbench.case.writing import Rows, RowWriter, Stretch, row_writer
 from workbench.model import Flag, Lead, Problem, Run
@@ -42,6 +42,7 @@ class Draft:
         self._file, self._journal = file, journal
         self._positions = dict(execute(connection, "SELECT run_id, position FROM stored.runs"))
         self._contents: dict[str, _Contents] = {}
+        self._begun: Run | None = None  # its nodes are stored, and the rest is not yet
         # A release that keeps no contents leaves the old ones behind, with the old time of loading.
         sql = "SELECT run_id, tables FROM stored.contents JOIN stored.runs USING (run_id, loaded)"
         for run_id, text in execute(connection, sql):
@@ -61,6 +62,21 @@ class Draft:
     def whole_run(self, run_id: str) -> Run:
         return self._snapshot().whole_run(run_id)
 
+    def store_nodes(self, run: Run) -> None:
+        """The bulk of `store`, for a caller that will have less memory to spare by then."""
+        run_id, packs = run.run_id, set()
+        if run_id in self._positions:
+            self._writer.flush()
+            sql = "SELECT text_id FROM stored.texts WHERE run_id = ?"
+            packs = {name for (name,) in execute(self._connection, sql, run_id)}
+        self._replace(run_id, node_rows(run, texts := Texts()))
+        for row in texts.rows(packs):
+            self._writer.append("texts", run_id, [row])
+        if packs:
+            self._writer.flush()
+            execute(self._connection, _DROP_UNUSED_TEXTS, run_id, run_id)
+        self._begun = run
+
     def store(
         self,
         run: Run,
@@ -76,27 +92,16 @@ class Draft:
             observations, noise_audit: What the noise audit went by, and its answer.
             made_from: A digest of all that these depend on, by which `stored_from` finds the run.
         """
-        run_id, replace = run.run_id, self._writer.replace
-        is_new = run_id not in self._positions
-        if is_new:
-            self._positions[run_id] = len(self._positions)
-        else:
-            self._writer.flush()
-        unknown: list[Stretch] | None = [] if is_new else None
-        was = self._contents[run_id].tables if run_id in self._contents else {}
-        sql = "SELECT text_id FROM stored.texts WHERE run_id = ?"
-        packs = set() if is_new else {name for (name,) in execute(self._connection, sql, run_id)}
-        rows = rows_by_table(run, flags, leads, observations, noise_audit, texts := Texts())
-        tables = {name: replace(name, run_id, rows[name], was.get(name, unknown)) for name in rows}
-        for row in texts.rows(packs):
-            self._writer.append("texts", run_id, [row])
-        self._contents[run_id], loaded = _Contents(made_from, tables), time.time()
+        run_id, begun = run.run_id, self._begun
+        if not (begun and begun.run_id == run_id and begun.nodes is run.nodes):
+            self.store_nodes(run)
+        self._replace(run_id, other_rows(run, flags, leads, observations, noise_audit))
+        self._contents[run_id].made_from, self._begun = made_from, None
         contents = msgspec.json.encode(self._contents[run_id]).decode()
-        replace("runs", run_id, Rows([run_row(run, self._positions[run_id], loaded)]), unknown)
-        replace("contents", run_id, Rows([(loaded, contents)]), unknown)
-        if packs:
-            self._writer.flush()
-            execute(self._connection, _DROP_UNUSED_TEXTS, run_id, run_id)
+        stored = self._unless_known(run_id)
+        position, loaded = self._positions.setdefault(run_id, len(self._positions)), time.time()
+        self._writer.replace("runs", run_id, Rows([run_row(run, position, loaded)]), stored)
+        self._writer.replace("contents", run_id, Rows([(loaded, contents)]), stored)
 
     def confirm(self, run_ids: Sequence[str]) -> None:
         """Record that these runs were read just now, and found as they are stored."""
@@ -128,6 +133,16 @@ class Draft:
         for root in dict.fromkeys(roots):
             execute(connection, f"{delete} AND starts_with(source || '/', ?)", f"{root}/")
         insert(connection, "stored.problems", ((None, p.source, p.message) for p in problems))
+
+    def _replace(self, run_id: str, tables: Mapping[str, Rows]) -> None:
+        held = self._contents.setdefault(run_id, _Contents(None, {})).tables
+        for name, rows in tables.items():
+            stored = held.get(name, self._unless_known(run_id))
+            held[name] = self._writer.replace(name, run_id, rows, stored)
+
+    def _unless_known(self, run_id: str) -> list[Stretch] | None:
+        """What a table has of a run, where `contents` does not say: nothing, if the run is new."""
+        return None if run_id in self._positions else []
 
     def _snapshot(self) -> Snapshot:
         self._writer.flush()

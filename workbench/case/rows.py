@@ -30,15 +30,8 @@ def run_row(run: Run, position: int, loaded: float) -> Row:
     return *about, json.dumps(dict(run.origin)), position, loaded
 
 
-def rows_by_table(
-    run: Run,
-    flags: Sequence[Flag],
-    leads: Sequence[Lead],
-    observations: Sequence[Observation],
-    noise_audit: NoiseAudit | None,
-    texts: "Texts",
-) -> dict[str, Rows]:
-    """The run's rows in each table but `runs` and `texts`."""
+def node_rows(run: Run, texts: "Texts") -> dict[str, Rows]:
+    """By table: the rows that come from the run's nodes, but for those of `texts`."""
 
     def by_node(field: str) -> Iterator[tuple[str, Any]]:
         return map(attrgetter("node_id", field), run.nodes)
@@ -50,6 +43,18 @@ def rows_by_table(
         "changes": Rows(by_node("changes"), partial(_changes, texts)),
         "hunks": Rows(by_node("changes"), _hunks),
         "messages": Rows(said, _messages),
+    }
+
+
+def other_rows(
+    run: Run,
+    flags: Sequence[Flag],
+    leads: Sequence[Lead],
+    observations: Sequence[Observation],
+    noise_audit: NoiseAudit | None,
+) -> dict[str, Rows]:
+    """By table: the rest of its rows, but for that of `runs`."""
+    return {
         "episodes": Rows(map(_episode, run.episodes)),
         "details": Rows((each.kind, json.dumps(each.data)) for each in run.details),
         "flags": Rows(map(attrgetter(*_FLAG_FIELDS), flags)),

@@ -219,18 +219,20 @@ def _flag_and_store(
 ) -> Sequence[Problem]:
     from workbench.flags import noise
 
-    progress(step := f"Flagging {one_line(run.name)}")
+    step = f"Flagging {one_line(run.name)}"
     with options.cache.section(f"facts of {run.run_id}", NodeFacts) as memo:
         told = counting(progress, step)
         examine = partial(examined, memo=memo, workers=options.workers, progress=told)
         if isinstance(progress, Previewer) and not case.exists():
             show_growing(run, examine, progress)
+        progress(f"Storing {one_line(run.name)}")
+        draft.store_nodes(run)
+        progress(step)
         context = examine(run)
     found = weigh(context)
-    progress(f"Storing {one_line(run.name)}")
     run = replace(run, problems=tuple(dict.fromkeys(run.problems + found.problems)))
     evidence = noise.gather(run, case, context)
-    del context  # it is as large as the run, and storing needs the room
+    del context  # it is as large as the run
     made_from = None if any(map(may_pass, found.problems)) else made_from
     audit = noise.audit(evidence)
     draft.store(run, found.flags, found.leads, evidence.observations, audit, made_from)
