@@ -80,6 +80,15 @@ def test_whatever_changed_the_rows_are_the_latest_loads_in_order(tmp_path, monke
         assert stored(tmp_path, talk(texts)).node("a") == talk(texts)
 
 
+def test_rows_committed_to_free_memory_go_with_a_load_that_fails(tmp_path, monkeypatch):
+    monkeypatch.setattr(writing, "_WORTH_COMMITTING", 0)
+    case = stored(tmp_path, talk("ab"))
+    with pytest.raises(KeyboardInterrupt), case.loading() as draft:
+        draft.store_nodes(Run("run", "git", "path", "name", "score", "max", (talk("cd"),)))
+        raise KeyboardInterrupt
+    assert Case(tmp_path).node("a") == talk("ab")
+
+
 def test_stored_rows_stay_unless_an_older_release_has_loaded_the_run_since(tmp_path):
     def texts_after(change):
         with duckdb.connect(tmp_path / "case.duckdb") as connection:

@@ -75,6 +75,7 @@ class Draft:
         if packs:
             self._writer.flush()
             execute(self._connection, _DROP_UNUSED_TEXTS, run_id, run_id)
+        self._writer.free_memory()
         self._begun = run
 
     def store(

@@ -26,6 +26,7 @@ Row = Sequence[object]  # a float that is not finite must come as text
 
 _STRETCH = 128  # records
 _BATCH_BYTES = 2**20  # of one table
+_WORTH_COMMITTING = 2**26  # bytes
 
 
 class Rows(NamedTuple):
@@ -50,6 +51,7 @@ class RowWriter:
         self._connection, self._thread, self._file = connection, thread, file
         self._running: Future[object] | None = None
         self._waiting: defaultdict[tuple[str, int], bytearray] = defaultdict(bytearray)
+        self._uncommitted = 0  # bytes
 
     def replace(
         self, table: str, run_id: str, rows: Rows, stored: Sequence[Stretch] | None
@@ -81,7 +83,7 @@ class RowWriter:
         batch = self._waiting[key := (table, 1 + len(rows[0]))]
         batch += start + _lines(rows)[1:].replace(b"\n[", b"\n" + start)
         if len(batch) >= _BATCH_BYTES:
-            self._submit(partial(_forget_written_rows, self._connection))
+            self._submit(partial(_forget_written_rows, self._connection, 32))
             self._hand_over(*key)
 
     def flush(self) -> None:
@@ -90,8 +92,17 @@ class RowWriter:
             self._hand_over(table, width)
         self._wait()
 
+    def free_memory(self) -> None:
+        """DuckDB holds each table's last rows until they are committed, here only to a draft."""
+        if self._uncommitted >= _WORTH_COMMITTING:
+            self.flush()
+            self._connection.execute("COMMIT; CHECKPOINT stored; BEGIN")
+            _forget_written_rows(self._connection, 8)
+            self._uncommitted = 0
+
     def _hand_over(self, table: str, width: int) -> None:
         lines = self._waiting.pop((table, width))
+        self._uncommitted += len(lines)
         self._submit(partial(_insert, self._connection, table, width, lines, self._file))
 
     def _submit(self, statement: Callable[[], object]) -> None:
@@ -157,11 +168,11 @@ def _insert(connection: Connection, table: str, width: int, lines: bytearray, fi
     )
 
 
-def _forget_written_rows(connection: Connection) -> None:
+def _forget_written_rows(connection: Connection, megabytes: int) -> None:
     """DuckDB keeps what it has written until memory is short. A lasting limit could fail a load."""
     with (
         connection.cursor() as aside,  # an error must not end the load's transaction
         suppress(duckdb.OutOfMemoryException),
-        memory_limit(aside, 32),
+        memory_limit(aside, megabytes),
     ):
         pass

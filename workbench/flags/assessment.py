@@ -48,14 +48,14 @@ def examined(
         nodes = tuple(replace(node, score=None, metrics={}) for node in run.nodes)
         run = replace(run, metric=run.metric or "score", direction="max", nodes=nodes)
     context = Context(run)
-    context.facts = find_facts(run, context.roles, memo, workers, progress)
+    context.learn(find_facts(run, context.roles, memo, workers, progress))
     return context
 
 
 @collector_paused()
 def weigh(context: Context) -> Assessment:
     """The second half: what those facts and the scores come to, over the whole run."""
-    problems = [problem for each in context.facts.values() for problem in each.problems]
+    problems = context.problems
 
     def apply(checks: Iterable[tuple[str, Check]]) -> None:
         for name, check in checks:
@@ -66,13 +66,13 @@ def weigh(context: Context) -> Assessment:
                 problems.append(stopped_early(name, error))
 
     apply((rule.name, rule.check) for rule in shipped_rules() if rule.reads != "flags")
-    context.forget_facts()
     apply((entry.name, partial(_load_and_check, entry)) for entry in plug_ins(ENTRY_POINT_GROUP))
     apply((rule.name, rule.check) for rule in shipped_rules() if rule.reads == "flags")
+    context.forget_facts()
     by_id = context.run.by_id
     ordered = sorted(dict.fromkeys(context.flags), key=lambda flag: by_id[flag.node_id].seq)
     leads = rank_leads(ordered, context)
-    problems += (*context.problems, *context.syntax.problems)
+    problems += context.syntax.problems
     del context.syntax  # its trees are large
     first = {problem.source: problem for problem in reversed(problems)}
     return Assessment(tuple(ordered), leads, tuple(reversed(first.values())))

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from types import GenericAlias
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
@@ -27,6 +27,12 @@ class NodeFacts(msgspec.Struct, frozen=True, array_like=True, gc=False):
     problems: tuple[Problem, ...] = ()
 
 
+class _Matches(NamedTuple):
+    nodes: list[Node]
+    places: list[int]
+    matches: list[Any]
+
+
 class Context:
     """Each part is worked out when a rule first asks for it, and once."""
 
@@ -34,7 +40,19 @@ class Context:
         self.run = run
         self.flags: list[Flag] = []  # those raised so far
         self.problems: list[Problem] = []
-        self.facts: Mapping[str, NodeFacts] = {}  # by node
+        # By rule. In columns, since a long run has several matches for each node.
+        self._found: defaultdict[str, _Matches] = defaultdict(lambda: _Matches([], [], []))
+
+    def learn(self, facts: Mapping[str, NodeFacts]) -> None:
+        """Take in what the rules found, by node."""
+        for node in self.run.nodes:
+            known = facts.get(node.node_id, NodeFacts())
+            self.problems += known.problems
+            for rule, at, match in known.matches:
+                nodes, places, matches = self._found[rule]
+                nodes.append(node)
+                places.append(at)
+                matches.append(match)
 
     def found(self, rule: str, kind: type[_Found]) -> Iterator[tuple[Node, Change, _Found]]:
         """What a rule about code found, in the order of the run.
@@ -54,25 +72,16 @@ class Context:
 
     def forget_facts(self) -> None:
         """Once the rules have weighed them: a long run's take much room."""
-        self.facts, self._by_rule = {}, {}
+        self._found.clear()
+        vars(self).pop("walks", None)
 
     def _matches(self, rule: str, kind: type[_Found]) -> Iterator[tuple[Node, int, _Found]]:
-        nodes, found = self._by_rule.get(rule, ((), ()))
+        found = self._found[rule]
         # All at once, since msgspec takes longer to study a type than to convert a value.
-        stored = [match for *_, match in found if type(match) is not kind]
+        stored = [match for match in found.matches if type(match) is not kind]
         restored = iter(msgspec.convert(stored, GenericAlias(list, kind)) if stored else ())
-        for node, (_, at, match) in zip(nodes, found, strict=True):
+        for node, at, match in zip(*found, strict=True):
             yield node, at, match if type(match) is kind else next(restored)
-
-    @cached_property
-    def _by_rule(self) -> Mapping[str, tuple[list[Node], list[tuple[str, int, Any]]]]:
-        by_rule: defaultdict[str, tuple[list[Node], list[Any]]] = defaultdict(lambda: ([], []))
-        for node in self.run.nodes:
-            for match in facts.matches if (facts := self.facts.get(node.node_id)) else ():
-                nodes, found = by_rule[match[0]]
-                nodes.append(node)
-                found.append(match)
-        return by_rule
 
     @cached_property
     def codebase(self) -> Codebase:
