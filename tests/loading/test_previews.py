@@ -8,6 +8,7 @@ from tests.benchmarks.speed.generators import git_history, openevolve_archive
 from workbench.case import Case
 from workbench.loading import load, previews
 from workbench.loading.follow import follow
+from workbench.model import Node, Run
 from workbench.readers import ReadOptions
 
 
@@ -38,7 +39,7 @@ def test_a_run_is_shown_as_read_and_then_with_the_leads_of_its_best_line(tmp_pat
 @pytest.fixture
 def short_is_long(monkeypatch):
     monkeypatch.setattr(previews, "_FIRST_PART", 12)
-    monkeypatch.setattr(previews, "_GROWTH", 2)
+    monkeypatch.setattr(previews, "_LONG", 4)
     monkeypatch.setattr(generators, "_CHECKPOINT_EVERY", 6)
 
 
@@ -57,6 +58,14 @@ def test_a_long_run_shows_its_start_first_with_the_ids_that_will_last(tmp_path, 
     for early, late in zip(start.run.nodes, whole.run.nodes[:12], strict=True):
         assert (early.node_id, early.parent_id) == (late.node_id, late.parent_id)
         assert (early.score, early.changes) == (late.score, late.changes)
+
+
+@pytest.mark.usefixtures("short_is_long")
+def test_the_start_that_was_shown_stays_among_the_flagged_though_off_the_best_line():
+    siblings = [Node(f"n{n}", "n0" if n else None, n, "kept", 0) for n in range(20)]
+    line = [Node(f"n{n}", f"n{n - 1}", n, "kept", n) for n in range(20, 50)]
+    [part] = previews.growing_parts(Run("run", "git", "", "", "score", "max", (*siblings, *line)))
+    assert [node.seq for node in part.nodes] == [*range(12), *range(19, 30)]
 
 
 @pytest.mark.usefixtures("short_is_long")

@@ -13,7 +13,9 @@ from workbench.model import Flag, Lead, Node, Run
 from workbench.readers.base import ReadOptions
 
 _FIRST_PART = 250  # nodes: a second's work
-_GROWTH = 8  # so all the parts together are at most a seventh of the run
+_GROWTH = 8  # from one part to the next
+_LARGEST_PART = 0.25  # of the run
+_LONG = 16  # first parts: a run of that size shows its start before the rest is read
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ def show_start(path: Path, options: ReadOptions, screen: Previewer) -> None:
     from workbench.readers.git import reader as git
     from workbench.readers.openevolve import reader as openevolve
 
-    start = path, options, _FIRST_PART, _FIRST_PART * _GROWTH * 2
+    start = path, options, _FIRST_PART, _FIRST_PART * _LONG
     with collector_paused():
         if run := git.read_start(*start) or openevolve.read_start(*start):
             screen(f"Flagging the start of {one_line(run.name)}")
@@ -67,6 +69,9 @@ def best_line_first(run: Run) -> list[Node]:
 def growing_parts(run: Run) -> Iterator[Run]:
     """Ever larger parts of the run. A node comes with its ancestors, so each is a run itself."""
     size, ordered = _FIRST_PART, best_line_first(run)
-    while size * _GROWTH <= len(ordered):
-        yield replace(run, nodes=tuple(sorted(ordered[:size], key=lambda node: node.seq)))
+    # Its leads are on the screen already, and should stay there.
+    start = run.nodes[:size] if len(ordered) >= size * _LONG else ()
+    while size <= len(ordered) * _LARGEST_PART:
+        part = {node.node_id: node for node in (*ordered[:size], *start)}
+        yield replace(run, nodes=tuple(sorted(part.values(), key=lambda node: node.seq)))
         size *= _GROWTH
