@@ -7,6 +7,7 @@ from sys import intern
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import force_setattr
 
 from workbench.flags.lines import NUMBER, edited_lines, for_recent_changes
 from workbench.flags.trajectory import Trajectory
@@ -83,8 +84,13 @@ class WalkStep(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
     @classmethod
     def of(cls, edit: Retuning) -> "WalkStep":
-        shape, name, old, new = map(intern, (edit.shape, edit.name, edit.old, edit.new))
-        return cls(shape, edit.slot, name, old, new, edit.line.new or 1)  # an added line has one
+        line = edit.line.new or 1  # an added line has one
+        return cls(edit.shape, edit.slot, edit.name, edit.old, edit.new, line)
+
+    def __post_init__(self) -> None:
+        """Steps share most of their strings, but not once they come from a worker or the cache."""
+        for field in ("shape", "name", "old", "new"):
+            force_setattr(self, field, intern(getattr(self, field)))
 
 
 class Try(msgspec.Struct, frozen=True, eq=False, gc=False):
