@@ -6,6 +6,7 @@ import zipfile
 
 import pytest
 
+from tests.readers.transcripts.logs import Session, lines
 from tests.repos import Repo, signed_lines, small_run, table
 from workbench.case import Case
 from workbench.errors import ArchiveError
@@ -181,3 +182,11 @@ def test_the_last_run_in_a_log_comes_first(tmp_path):
         records += [{"type": "config", "metricName": name}, {"tag": name, "metric": 1}]
     (tmp_path / "results.jsonl").write_text("\n".join(map(json.dumps, records)) + "\n")
     assert [run.metric for run in read_archive(tmp_path)] == ["late", "early"]
+
+
+def test_a_file_named_like_a_log_is_read_as_one_though_a_session_starts_it(tmp_path):
+    rows = [{"commit": f"a00000{n}", "score": n, "status": "keep"} for n in range(1, 9)]
+    write(tmp_path, {"results.jsonl": lines([*Session().ask("Raise the score.").records, *rows])})
+    runs = {run.format: run for run in read_archive(tmp_path)}
+    assert runs.keys() == {"log", "claude-code"}
+    assert runs["log"].best.score == 8
