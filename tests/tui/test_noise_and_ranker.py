@@ -29,7 +29,11 @@ async def test_verdicts_reorder_only_the_leads_ahead_and_a_key_overrules(tmp_pat
         assert ranks(analyst) == [1, 2, 3, 4, 5, 6]
         judge(case, "run-1")
         judge(case, "run-2")
+        lineage = analyst.main.query_one("#lineage")
+        rows = lineage.rows
         await analyst.press("c")
+        assert lineage.rows is rows  # to list a long run again would hold up the next key
+        assert analyst.main.triage.queue("leads")[2] == "n5"
         assert (analyst.current, ranks(analyst)) == ("n2", [1, 2, 5, 6, 3, 4])
         assert "learned order" in analyst.sees("#leads")
         assert "↓ medium loud flag" in analyst.sees("#leads")

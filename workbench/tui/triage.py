@@ -23,7 +23,9 @@ if TYPE_CHECKING:
     from workbench.flags.ranker import Ranking
     from workbench.lab import Design, Lab, Pace
 
-Topic = Literal["listing", "current", "verdicts", "reload", "reports", "opinions", "audit", "load"]
+Topic = Literal[
+    "listing", "ranking", "current", "verdicts", "reload", "reports", "opinions", "audit", "load"
+]
 ListName = Literal["leads", "lineage", "time"]
 Target = tuple[str, str | None]  # a run, and a node in it
 
@@ -137,8 +139,8 @@ class Triage:
         firsts = list(dict.fromkeys(lead.node_ids[0] for lead in leads))
         is_plain = firsts == [lead.node_ids[0] for lead in self.view.leads]
         self._places = {} if is_plain else {node_id: at for at, node_id in enumerate(firsts)}
-        self._relist()
-        self._announce("listing")
+        self._list_leads()
+        self._announce("ranking")
 
     def set_load_step(self, step: str) -> None:
         self.load_step = step
@@ -251,8 +253,12 @@ class Triage:
             found = self.view.run.by_id.keys() & self.search.node_ids
             listed = found if listed is None else listed & found
         self.listed = listed
+        self._list_leads()
+
+    def _list_leads(self) -> None:
+        self._queues.pop("leads", None)
         asked = Term("severity", "low") in self.terms or any(t.facet == "rule" for t in self.terms)
-        known = self.view.run.by_id if listed is None else listed
+        known = self.view.run.by_id if self.listed is None else self.listed
         self.leads = [
             replace(lead, node_ids=node_ids)
             for lead in self._ordered()

@@ -51,10 +51,20 @@ def first_screen(workloads):
 
 
 def keys(workloads):
-    small, large = (workloads.generated("git", nodes) for nodes in (100, workloads.nodes))
-    few, many = (_presses(workloads, run) for run in (small, large))
-    for name in _KEYS:
-        yield Row(f"a key press: {name}", large.label, many[name], few[name], 1.5)
+    """Wall: the median time to the last byte drawn. CPU: the mean, background work included."""
+    large, small = (workloads.generated("git", nodes) for nodes in (workloads.nodes, 100))
+    with _at_rest(workloads, large) as many, _at_rest(workloads, small) as few:
+        for name, (pane, key) in _KEYS.items():
+            for terminal in (many, few):
+                terminal.press(pane)
+                terminal.press(b"g")
+                terminal.rest()
+            turns = [(many.press(key), few.press(key)) for _ in range(_PRESSES)]
+            costs = (
+                Cost(median(p.wall for p in presses), fmean(p.cpu for p in presses))
+                for presses in zip(*turns, strict=True)
+            )
+            yield Row(f"a key press: {name}", large.label, *costs, 1.5)
 
 
 def _opening(workloads, archive, frame):
@@ -79,20 +89,13 @@ def _first_frame(workloads, frame, *arguments):
         return terminal.until(frame)
 
 
-def _presses(workloads, archive):
-    """Wall: the median time to the last byte drawn. CPU: the mean, background work included."""
-    costs = {}
+@contextmanager
+def _at_rest(workloads, archive):
     with _terminal(workloads, *_open(_loaded(workloads, archive))) as terminal:
         terminal.until(_CASE_FRAME)
         terminal.rest()
         terminal.press(b".")  # list every lead
-        for name, (pane, key) in _KEYS.items():
-            terminal.press(pane)
-            terminal.press(b"g")
-            terminal.rest()
-            presses = [terminal.press(key) for _ in range(_PRESSES)]
-            costs[name] = Cost(median(p.wall for p in presses), fmean(p.cpu for p in presses))
-    return costs
+        yield terminal
 
 
 class _Terminal:

@@ -58,9 +58,9 @@ class LeadsPane(RowList[LeadRow]):
         self._ranked: object = None  # all that the latest ranking was asked for with
 
     def on_mount(self) -> None:
-        self.triage.follow(self._relist, "listing", "reports")
+        self.triage.follow(self._relist, "listing", "ranking", "reports")
         self.triage.follow(self._track, "current")
-        self.triage.follow(self._count, "listing", "verdicts")
+        self.triage.follow(self._count, "listing", "ranking", "verdicts")
         self.triage.follow(self._rank, "listing", "verdicts", "reports")
 
     def action_order(self) -> None:
