@@ -153,7 +153,8 @@ def kill_midway(case, loop):
 @pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 2, 3))])
 def test_any_history_of_loads_ends_as_one_fresh_load(tmp_path, monkeypatch, kind, seed):
     monkeypatch.setattr(writing, "_STRETCH", 2)
-    monkeypatch.setattr(writing, "_WORTH_COMMITTING", seed % 2 * writing._WORTH_COMMITTING)
+    if seed % 2 == 0:  # commit midway, as for a long run
+        monkeypatch.setattr(writing, "_WORTH_COMMITTING", 0)
     random, case = Random(seed), Case(tmp_path / "case")
     loop = started(kind, tmp_path / "run", random)
     for turn in range(8 if seed else 3):

@@ -129,10 +129,13 @@ class Triage:
         self._relist()
         self._announce("listing")
 
-    def reorder(self, ranking: Ranking, from_the_top: bool) -> None:
-        """Unless `from_the_top`, the current lead and those before it stay where they are."""
+    def reorder(self, ranking: Ranking, from_the_top: bool) -> bool:
+        """Unless `from_the_top`, the current lead and those before it stay where they are.
+
+        False if the rules' order stands, so that the leads were not listed again.
+        """
         if not (ranking.reasons or self._places):
-            return
+            return False
         before, here = self._ordered(), self.current.node_id if self.current else None
         read = next((at for at, lead in enumerate(before, 1) if here in lead.node_ids), 0)
         leads = [*before[: 0 if from_the_top else read], *ranking.leads]
@@ -141,6 +144,7 @@ class Triage:
         self._places = {} if is_plain else {node_id: at for at, node_id in enumerate(firsts)}
         self._list_leads()
         self._announce("ranking")
+        return True
 
     def set_load_step(self, step: str) -> None:
         self.load_step = step

@@ -129,8 +129,8 @@ class LeadsPane(RowList[LeadRow]):
         if chosen or ranking.is_learned != self._ranking.is_learned:
             tell(self, ranking.status)
         had_reasons, self._ranking = bool(self._ranking.reasons), ranking
-        self.triage.reorder(ranking, from_the_top=chosen)
-        if had_reasons:
+        is_relisted = self.triage.reorder(ranking, from_the_top=chosen)
+        if had_reasons and not is_relisted:
             self._relist()
             self._count()
 
